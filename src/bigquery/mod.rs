@@ -1,0 +1,1 @@
+//! The BigQuery back end.

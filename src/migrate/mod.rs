@@ -1,0 +1,1 @@
+//! Changes that need rows copied or rewritten.

@@ -1,0 +1,1 @@
+//! What the queries and tools that use a table say about it.
