@@ -1,9 +1,14 @@
 //! Declarative partitioning, expiration, required filters and clustering for BigQuery tables.
 
 pub mod bigquery;
+pub mod files;
+pub mod forecast;
 pub mod migrate;
 pub mod model;
+pub mod observe;
+pub mod policy;
 pub mod sql;
+pub mod standards;
 pub mod text;
 pub mod warehouse;
 pub mod workload;

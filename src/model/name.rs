@@ -40,6 +40,11 @@ impl DatasetRef {
         TableRef::new(self.project(), self.dataset(), table)
     }
 
+    /// Stands for the dataset among selectors whose table part is `*`.
+    pub fn any_table(&self) -> TableRef {
+        self.table("*")
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

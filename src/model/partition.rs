@@ -8,7 +8,7 @@ use jiff::{
     tz::TimeZone,
 };
 
-use super::Granularity;
+use super::{DAY_MS, Expiration, Granularity, Layout};
 
 /// The most partitions that a table can have.
 pub const PARTITION_LIMIT: u64 = 10_000;
@@ -99,6 +99,42 @@ impl Granularity {
         };
         let next = TimeZone::UTC.to_datetime(self.floor(at)).saturating_add(one);
         TimeZone::UTC.to_timestamp(next).unwrap_or(Timestamp::MAX)
+    }
+}
+
+impl Granularity {
+    /// The longest expiration, in days, under which a table with a partition in every unit stays within
+    /// the limit. The current partition counts too, and expired ones can count until they are purged.
+    pub fn longest_safe_days(self) -> u32 {
+        const PURGE_DAYS: u64 = 14;
+        let shortest_hours = match self {
+            Self::Hour => 1,
+            Self::Day => 24,
+            Self::Month => 28 * 24,
+            Self::Year => 365 * 24,
+        };
+        ((PARTITION_LIMIT - 1) * shortest_hours / 24 - PURGE_DAYS) as u32
+    }
+}
+
+impl Layout {
+    /// Says so if this layout must run out of partitions: hourly without a short enough expiration, or
+    /// daily with one that is too long to help. A daily table with none has 27 years, and is left to `forecast`.
+    pub fn limit_warning(&self) -> Option<String> {
+        let unit = self.partitioning.granularity()?;
+        let safe = unit.longest_safe_days();
+        let doomed = match (unit, self.expiration) {
+            (Granularity::Hour, Expiration::Never) => true,
+            (Granularity::Hour | Granularity::Day, Expiration::Millis(ms)) => ms > i64::from(safe) * DAY_MS,
+            _ => false,
+        };
+        doomed.then(|| {
+            format!(
+                "a partition every {unit} reaches BigQuery's limit of 10,000 before any expires; \
+                 keep at most {} days, or use a coarser granularity",
+                crate::text::number(safe.into())
+            )
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! A live table: a small typed view of the REST resource, from a listing or from a get.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
 use super::{Clustering, ColumnName, Expiration, Granularity, Int64, IntRange, Labels, Layout, Partitioning, TableRef};
 
@@ -33,8 +33,7 @@ impl TableKind {
 }
 
 /// A top-level column.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(from = "ColumnResource")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
     pub name: ColumnName,
     /// The GoogleSQL name: `INT64`, not `INTEGER`.
@@ -166,14 +165,14 @@ struct ColumnResource {
     collation: Option<String>,
 }
 
-impl From<ColumnResource> for Column {
-    fn from(resource: ColumnResource) -> Self {
-        Self {
+impl<'de> Deserialize<'de> for Column {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        ColumnResource::deserialize(deserializer).map(|resource| Self {
             name: resource.name,
             data_type: Self::standard_type(&resource.data_type),
             repeated: resource.mode.is_some_and(|mode| mode.eq_ignore_ascii_case("REPEATED")),
             collated: resource.collation.is_some_and(|collation| !collation.is_empty()),
-        }
+        })
     }
 }
 

@@ -1,0 +1,1 @@
+//! When a table meets the partition limit.
