@@ -54,8 +54,9 @@ async fn handle(State(shared): State<Shared>, head: Parts, body: Bytes) -> Respo
     let arrived = Instant::now();
     let mut plain = Vec::new();
     let zipped = GzDecoder::new(&body[..]).read_to_end(&mut plain).is_ok();
+    let url = head.uri.to_string();
     let mut call = Call::new(head, if zipped { &plain } else { &body });
-    record(&call);
+    record(&call, &url, &shared);
 
     let early = shared.lock().intercept(&call);
     let handled = early.is_none();
@@ -129,13 +130,20 @@ fn encode(call: &Call, mut reply: Reply) -> Response {
 }
 
 /// Appends the request to a file under `BQPOLICY_TEST_RECORD`, for checks against Google's own descriptions.
-fn record(call: &Call) {
+fn record(call: &Call, url: &str, shared: &Shared) {
     let Some(folder) = std::env::var_os("BQPOLICY_TEST_RECORD") else { return };
     // The fake's own tests send bad requests on purpose.
     if !call.path.starts_with("/bigquery/") || call.header("x-unrecorded").is_some() {
         return;
     }
-    let line = json!({"verb": call.verb, "path": call.path, "query": call.query, "body": call.body});
+    let mut line = json!({"verb": call.verb, "url": url, "path": call.path, "query": call.query, "body": call.body});
+    if let Some(sql) = call.sql() {
+        // An analyzer needs the schemas of the tables that the statement names.
+        let service = shared.lock();
+        let tables = service.catalog.datasets.values().flat_map(|dataset| &dataset.tables);
+        let named = tables.filter(|(id, _)| sql.contains(&format!(".{id}`")));
+        line["tables"] = named.take(20).map(|(_, table)| table.resource.clone()).collect();
+    }
     let path = Path::new(&folder).join(format!("requests-{}.jsonl", std::process::id()));
     let mut file = OpenOptions::new().create(true).append(true).open(path).unwrap();
     file.write_all(format!("{line}\n").as_bytes()).unwrap();

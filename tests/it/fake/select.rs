@@ -14,7 +14,7 @@ use sqlparser::{
 use super::{Answer, Refusal};
 
 type Cell = Option<String>;
-type Evaluate = Box<dyn Fn(&[Cell]) -> Cell>;
+type Evaluate<T = String> = Box<dyn Fn(&[Cell]) -> Option<T>>;
 
 /// Splits at the commas outside parentheses.
 pub fn split_commas(text: &str) -> impl Iterator<Item = &str> {
@@ -43,10 +43,10 @@ impl Select {
         if ungrouped && one_source { Ok(Self((**select).clone())) } else { Err(unsupported(sql)) }
     }
 
-    /// The names that the filter confines `table_name` to, if it does.
+    /// The names, in lower case, that the filter confines `table_name` to, if it does.
     pub fn table_names(&self) -> Option<HashSet<String>> {
         fn confined(filter: &Expr) -> Option<HashSet<String>> {
-            let is_name = |expr: &Expr| column_name(expr) == Some("table_name");
+            let is_name = |expr: &Expr| ["table_name", "LOWER(table_name)"].contains(&expr.to_string().as_str());
             match filter {
                 Expr::Nested(inner) => confined(inner),
                 Expr::BinaryOp { left, op: BinaryOperator::And, right } => confined(left).or_else(|| confined(right)),
@@ -57,7 +57,7 @@ impl Select {
                 _ => None,
             }
         }
-        confined(self.0.selection.as_ref()?)
+        Some(confined(self.0.selection.as_ref()?)?.iter().map(|name| name.to_lowercase()).collect())
     }
 
     /// Runs over `source`, whose columns are all that the view has.
@@ -115,7 +115,7 @@ fn truth(cell: Cell) -> Option<bool> {
 /// The expression as a function of a row, and its type.
 fn compile(expr: &Expr, columns: &[(String, String)]) -> Result<(Evaluate, String), Refusal> {
     let operand = |expr: &Expr| compile(expr, columns).map(|(evaluate, _)| evaluate);
-    let test = |test: Box<dyn Fn(&[Cell]) -> Option<bool>>| {
+    let test = |test: Evaluate<bool>| {
         Ok((Box::new(move |row: &[Cell]| Some(test(row)?.to_string())) as Evaluate, "BOOLEAN".to_owned()))
     };
     if let Some(name) = column_name(expr) {
@@ -163,6 +163,7 @@ fn compile(expr: &Expr, columns: &[(String, String)]) -> Result<(Evaluate, Strin
                 "UNIX_MICROS" => 1,
                 "UNIX_MILLIS" => 1000,
                 "UNIX_SECONDS" => 1_000_000,
+                "LOWER" => return Ok((Box::new(move |row| Some(first(row)?.to_lowercase())), kind)),
                 "IFNULL" => {
                     let (otherwise, _) = argument(1)?;
                     return Ok((Box::new(move |row| first(row).or_else(|| otherwise(row))), kind));

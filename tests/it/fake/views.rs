@@ -56,7 +56,8 @@ fn read(
 
     let names = select.table_names();
     let all = datasets.into_iter().flat_map(|dataset| &mut dataset.tables);
-    let tables: Vec<_> = all.filter(|(id, _)| names.as_ref().is_none_or(|names| names.contains(*id))).collect();
+    let tables: Vec<_> =
+        all.filter(|(id, _)| names.as_ref().is_none_or(|names| names.contains(&id.to_lowercase()))).collect();
     if view == "PARTITIONS" && tables.len() > 1000 {
         return Err(Refusal::invalid_query(
             "INFORMATION_SCHEMA.PARTITIONS query attempted to read too many tables. Please add more restrictive filters.",
