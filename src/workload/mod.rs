@@ -4,13 +4,19 @@
 
 mod history;
 mod impact;
+mod jobs;
+pub mod pruning;
 mod record;
 mod remedy;
+mod usage;
 mod verdict;
+mod views;
 mod writer;
 
-pub use history::{History, history_records, read_history};
+pub use history::{History, history_records, read_all, read_history};
 pub use impact::{Assessment, assess};
+pub use jobs::query as history_query;
+pub use record::{Filter, Reading};
 pub use verdict::{Class, Verdict};
 
 use crate::model::{Dataset, Layout, Partitioning, Table, parse_project};
@@ -56,14 +62,10 @@ impl Subject<'_> {
         let already = live.require_filter && same_kind && live.partitioning.field() == self.wanted.partitioning.field();
         partition_column(&self.wanted.partitioning).filter(|_| self.wanted.require_filter && !already)
     }
-
-    fn can_break_something(&self) -> bool {
-        self.repartitions() || self.reclusters() || self.newly_required_column().is_some()
-    }
 }
 
 /// The column that a partition filter is on.
-fn partition_column(partitioning: &Partitioning) -> Option<&str> {
+pub fn partition_column(partitioning: &Partitioning) -> Option<&str> {
     match partitioning {
         Partitioning::None => None,
         Partitioning::Ingestion { .. } => Some("_PARTITIONTIME"),

@@ -106,8 +106,13 @@ pub(super) fn writers<'a>(table: &Table, history: impl IntoIterator<Item = &'a U
 }
 
 impl Writer<'_> {
+    fn runs(&self, how: WriteKind) -> u64 {
+        let usages = self.jobs.iter().filter(|usage| usage.writes.is_some_and(|writing| writing.how == how));
+        usages.fold(0, |sum, usage| sum.saturating_add(usage.jobs))
+    }
+
     fn does(&self, how: WriteKind) -> bool {
-        self.jobs.iter().any(|usage| usage.writes.is_some_and(|writing| writing.how == how))
+        self.runs(how) > 0
     }
 
     /// The subject of a sentence, with the evidence.
@@ -140,6 +145,8 @@ impl Writer<'_> {
             Some(Tool::Dbt) if replaces => {
                 Breaks("drops and rebuilds a table whose partitioning or clustering differs from its model's")
             }
+            // One such statement may just be how the table was made.
+            None if self.runs(WriteKind::Replace) == 1 => Notable("fails if its CREATE OR REPLACE runs again"),
             Some(Tool::Dataform) | None if replaces => {
                 Breaks("would fail: BigQuery refuses CREATE OR REPLACE over a table with another layout")
             }
