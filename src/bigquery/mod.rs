@@ -22,6 +22,7 @@ mod warehouse;
 use std::{sync::Arc, time::Duration};
 
 pub use job::{Job, JobRef, JobState, Statement, StatementKind};
+pub use run::retry_id;
 use tokio_util::sync::CancellationToken;
 
 use self::{budget::Budget, job_calls::JobCalls, transport::Transport};

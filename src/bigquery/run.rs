@@ -22,6 +22,11 @@ const CANCEL_GRACE: Duration = Duration::from_secs(2);
 /// Explains the denial of a job whose statement is not known.
 const ANY_PERMISSIONS: &str = "access to the tables that the job names";
 
+/// The ID under which a statement runs again for the `n`th time, counting from 1.
+pub fn retry_id(id: &str, n: u32) -> String {
+    format!("{id}_retry{n}")
+}
+
 impl Client {
     /// Names the job that a statement with this project, location and ID runs as.
     pub fn job_ref(&self, project: &str, location: Option<&str>, id: &str) -> JobRef {
@@ -62,7 +67,7 @@ impl Client {
                 _ => return Err(error.clone()),
             }
             reruns += 1;
-            reference.id = format!("{first}_retry{reruns}");
+            reference.id = retry_id(&first.id, reruns);
         }
     }
 
