@@ -7,6 +7,7 @@ use super::{
     Diagnostic, Node, Place, Placed, Scope, Severity,
     document::scope,
     read::{OneOrMany, Read, mismatch, refuse, scalar, word},
+    values::may_be_thousands,
 };
 use crate::{
     mapping,
@@ -124,6 +125,23 @@ impl WaiverKeys {
             until: until?.value,
             place: self.place,
         })
+    }
+}
+
+/// A parameter of a rule: a number that is not negative.
+#[derive(Clone, Copy, Debug)]
+pub struct Amount(pub f64);
+
+impl Read for Amount {
+    fn read(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Self> {
+        const EXPECTED: &str = "a number, without a sign, a unit or a thousands separator";
+        let typed = scalar(node, EXPECTED, problems)?.replace('_', "");
+        let is_plain = typed.chars().all(|c| c.is_ascii_digit() || c == '.') && !may_be_thousands(&typed);
+        typed.parse().ok().filter(|_| is_plain).map(Self).or_else(|| refuse(problems, mismatch(node, EXPECTED)))
+    }
+
+    fn schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "number", "minimum": 0})
     }
 }
 
