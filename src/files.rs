@@ -3,11 +3,12 @@
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Read, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rayon::prelude::*;
 
 use crate::text;
 
@@ -50,4 +51,19 @@ pub fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>)
         draft.persist(&path).map(drop).map_err(|error| error.error)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes new files, with their folders. Unless `overwrite`, writes none if one exists with other contents.
+pub fn create_all(files: &[(PathBuf, String)], overwrite: bool) -> Result<()> {
+    let is_there = |(path, text): &&(PathBuf, String)| fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes());
+    let files: Vec<_> = files.iter().filter(|file| !is_there(file)).collect();
+    let taken: Vec<_> =
+        files.iter().map(|(path, _)| path).filter(|path| !overwrite && path.symlink_metadata().is_ok()).collect();
+    let names = text::some_of(taken.iter().map(|path| path.display()), 3);
+    ensure!(taken.is_empty(), "nothing was written, because that would overwrite {names}; pass --force to do so");
+    files.par_iter().try_for_each(|(path, text)| {
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        replace(path, |out| out.write_all(text.as_bytes()))
+    })
 }

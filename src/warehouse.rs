@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{Dataset, DatasetRef, Partition, Size, Table, TableRef, Target, Write};
@@ -55,7 +55,7 @@ pub fn if_exists<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 /// Where a report's facts come from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Source {
     BigQuery { endpoint: String },

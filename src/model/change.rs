@@ -155,6 +155,11 @@ pub struct Write {
 }
 
 impl Write {
+    /// Whether this sets a new or shorter expiration.
+    pub fn deletes(&self) -> bool {
+        self.changes.iter().any(|change| change.shortens_to().is_some())
+    }
+
     /// The body of the `tables.patch` or `datasets.patch` that makes these changes.
     pub fn patch_body(&self) -> Value {
         let millis = |expiration: &Expiration| json!(expiration.millis().map(|ms| ms.to_string()));

@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
 
@@ -38,6 +39,16 @@ impl Expiration {
 
     pub fn days(self) -> Option<f64> {
         self.millis().map(|ms| ms as f64 / DAY_MS as f64)
+    }
+
+    /// The instant that is this long before `now`, unless that is before the calendar.
+    pub fn cutoff(self, now: Timestamp) -> Option<Timestamp> {
+        now.checked_sub(SignedDuration::from_millis(self.millis()?)).ok()
+    }
+
+    /// The instant that is this long after `start`, unless that is past the calendar.
+    pub fn deadline(self, start: Timestamp) -> Option<Timestamp> {
+        start.checked_add(SignedDuration::from_millis(self.millis()?)).ok()
     }
 
     /// Equal to within a millisecond: DDL takes days as a float, and how it rounds is not documented.

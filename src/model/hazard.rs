@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Partition;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum HazardKind {
@@ -37,6 +39,12 @@ pub struct Loss {
     pub partitions: u64,
     pub rows: u64,
     pub bytes: u64,
+}
+
+impl From<&Partition> for Loss {
+    fn from(partition: &Partition) -> Self {
+        Self { partitions: 1, rows: partition.rows, bytes: partition.bytes }
+    }
 }
 
 impl std::iter::Sum for Loss {

@@ -76,6 +76,17 @@ pub struct Partition {
     pub modified: Option<Timestamp>,
 }
 
+impl Partition {
+    /// Whether an expiration removes this partition at `now`. `None` if its ID is no time in this unit.
+    ///
+    /// BigQuery counts from a partition's end, but one of Google's pages counts from its start, so this does too.
+    /// <https://docs.cloud.google.com/bigquery/docs/managing-partitioned-tables#partition-expiration>
+    pub fn expires_by(&self, unit: Granularity, expiration: Expiration, now: Timestamp) -> Option<bool> {
+        let start = self.id.start(unit)?;
+        Some(expiration.cutoff(now).is_some_and(|cutoff| start <= cutoff))
+    }
+}
+
 impl Granularity {
     /// The start of the partition that holds this instant.
     pub fn floor(self, at: Timestamp) -> Timestamp {

@@ -46,6 +46,9 @@ impl Glob {
     pub fn matches(&self, name: &str, case: Case) -> bool {
         match (&self.wild, case) {
             (None, Case::Sensitive) => *self.text == *name,
+            (None, Case::Insensitive) if self.text.is_ascii() && name.is_ascii() => {
+                self.text.eq_ignore_ascii_case(name)
+            }
             (None, Case::Insensitive) => fold_case(&self.text) == fold_case(name),
             (Some(wild), Case::Sensitive) => wild[0].matches(name),
             (Some(wild), Case::Insensitive) => wild[1].matches(&fold_case(name)),

@@ -113,7 +113,7 @@ pub struct Detail {
 
 /// Deserializes from a REST table resource or an entry of `tables.list`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "TableResource")]
+#[serde(try_from = "TableResource<Fields<Column>>")]
 pub struct Table {
     pub name: TableRef,
     pub kind: TableKind,
@@ -137,6 +137,11 @@ impl Table {
             layout,
             detail: None,
         }
+    }
+
+    /// Reads a REST resource but for its schema, which is most of its bytes.
+    pub fn without_columns(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str::<TableResource<IgnoredAny>>(json)?.try_into().map_err(serde::de::Error::custom)
     }
 
     pub fn columns(&self) -> Option<&[Column]> {
@@ -178,7 +183,7 @@ impl<'de> Deserialize<'de> for Column {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct TableResource {
+struct TableResource<S> {
     table_reference: Reference,
     #[serde(rename = "type")]
     kind: Option<TableKind>,
@@ -191,7 +196,7 @@ struct TableResource {
     clustering: Option<Fields<ColumnName>>,
     require_partition_filter: Option<bool>,
     etag: Option<String>,
-    schema: Option<Fields<Column>>,
+    schema: Option<S>,
     num_rows: Option<Int64>,
     num_bytes: Option<Int64>,
     num_partitions: Option<Int64>,
@@ -239,10 +244,27 @@ struct Bounds {
     interval: Int64,
 }
 
-impl TryFrom<TableResource> for Table {
+/// A schema that is read, or one that is passed over.
+trait SchemaResource {
+    fn columns(self) -> Option<Vec<Column>>;
+}
+
+impl SchemaResource for Fields<Column> {
+    fn columns(self) -> Option<Vec<Column>> {
+        Some(self.fields.unwrap_or_default())
+    }
+}
+
+impl SchemaResource for IgnoredAny {
+    fn columns(self) -> Option<Vec<Column>> {
+        None
+    }
+}
+
+impl<S: SchemaResource> TryFrom<TableResource<S>> for Table {
     type Error = &'static str;
 
-    fn try_from(resource: TableResource) -> Result<Self, Self::Error> {
+    fn try_from(resource: TableResource<S>) -> Result<Self, Self::Error> {
         // Some writers use the largest int64 for "no expiry", which is past the calendar's end.
         let time = |ms: Option<Int64>| ms.filter(|ms| ms.0 > 0).and_then(|ms| Timestamp::from_millisecond(ms.0).ok());
         let count = |n: Option<Int64>| n.and_then(|n| u64::try_from(n.0).ok());
@@ -266,7 +288,7 @@ impl TryFrom<TableResource> for Table {
         };
         let detail = Detail {
             etag: resource.etag,
-            columns: resource.schema.map(|schema| schema.fields.unwrap_or_default()),
+            columns: resource.schema.and_then(S::columns),
             size: count(resource.num_rows).zip(count(resource.num_bytes)).map(|(rows, bytes)| Size {
                 rows,
                 bytes,

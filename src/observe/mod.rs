@@ -62,6 +62,26 @@ impl Estate {
         self.datasets.iter().map(|observed| observed.dataset.name.clone()).collect()
     }
 
+    /// The datasets in which the selector could match.
+    pub fn reached_by<'a>(&'a self, selector: &'a Selector) -> impl Iterator<Item = &'a Observed> {
+        let at = selector
+            .as_dataset()
+            .and_then(|name| self.datasets.binary_search_by(|seen| seen.dataset.name.cmp(&name)).ok());
+        let candidates = at.map_or(&self.datasets[..], |at| &self.datasets[at..=at]);
+        candidates.iter().filter(|observed| selector.reaches(&observed.dataset.name, observed.dataset.case))
+    }
+
+    pub fn matched_by<'a>(&'a self, selector: &'a Selector) -> impl Iterator<Item = &'a Table> {
+        self.reached_by(selector).flat_map(|observed| {
+            observed.tables.iter().filter(|table| selector.matches(&table.name, observed.dataset.case))
+        })
+    }
+
+    /// Whether a table that the selector matches could be among those that were not read.
+    pub fn may_hide(&self, selector: &Selector) -> bool {
+        self.failures.iter().any(|failure| failure.scope.narrow(selector).is_some())
+    }
+
     /// Keeps the tables that any of the selectors matches.
     pub fn retain(&mut self, selectors: &[Selector]) {
         for Observed { dataset, tables, complete } in &mut self.datasets {

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, fmt, ops::Range, sync::Arc};
 
 use serde::Serialize;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct SourceFile {
     /// As the user would type it.
     pub path: String,

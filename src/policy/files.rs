@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Diagnostic, Place, SourceFile};
@@ -36,6 +36,9 @@ pub fn read_files(root: &Path) -> Result<(Vec<SourceFile>, Vec<Diagnostic>)> {
             }
         }
     }
+    // git-sync deletes the old folder right after a swap, so what was read may be only part of it.
+    let unmoved = root.canonicalize().is_ok_and(|now| now == resolved);
+    ensure!(unmoved, "{} was replaced while it was being read; try again", root.display());
     Ok((files, diagnostics))
 }
 

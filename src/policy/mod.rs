@@ -14,6 +14,8 @@ pub mod read;
 pub mod standard;
 mod values;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use rayon::prelude::*;
 
 pub use diagnostic::{Diagnostic, Place, Placed, Severity, SourceFile};
@@ -35,12 +37,14 @@ pub struct PolicySet {
     /// Every project that a document or a name mentions, sorted.
     pub projects: Vec<String>,
     pub files: usize,
+    /// Changes whenever any file's path or text does.
+    pub digest: u64,
 }
 
 impl PolicySet {
     /// Reads what it can. The set is fit for use only if no diagnostic is an error.
     pub fn parse(files: Vec<SourceFile>) -> (Self, Vec<Diagnostic>) {
-        let count = files.len();
+        let (count, digest) = (files.len(), BuildHasherDefault::<DefaultHasher>::default().hash_one(&files));
         let parsed: Vec<_> = files.into_par_iter().map(document::parse_file).collect();
         let mut all = document::Contents::default();
         parsed.into_iter().for_each(|contents| all.append(contents));
@@ -58,6 +62,7 @@ impl PolicySet {
             waivers: all.waivers,
             projects: all.projects.into_iter().collect(),
             files: count,
+            digest,
         };
         (set, all.diagnostics)
     }

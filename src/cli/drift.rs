@@ -1,0 +1,27 @@
+//! `bqpolicy drift`.
+
+use anyhow::Result;
+
+use super::{Exit, Globals, plan::View};
+use crate::{
+    plan::{Depth, Options, Planner},
+    report::plan::Verb,
+};
+
+/// Show what differs, by lists and gets alone: no write, and no billed query
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  bqpolicy drift --format json")]
+pub struct Args {
+    #[command(flatten)]
+    view: View,
+}
+
+pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
+    args.view.refuse_sql()?;
+    let (rulebook, backend) = (globals.rulebook()?, globals.open().await?);
+    let options =
+        Options { selection: globals.selection(&args.view.selectors), depth: Depth::Differences, ..Options::default() };
+    let plan = Planner::new(backend.warehouse(), &rulebook, &options).plan().await;
+    args.view.print(&plan, Verb::Drift)?;
+    Ok(Exit::of(plan.has_errors(), plan.has_differences()))
+}

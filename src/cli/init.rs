@@ -1,0 +1,10 @@
+//! `bqpolicy init`.
+
+use super::{Exit, Globals};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: &Globals, _: Args) -> anyhow::Result<Exit> {
+    anyhow::bail!("not built yet")
+}
