@@ -1,0 +1,1 @@
+"""Judges of what bqpolicy sends that were written by others."""
