@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     HISTORY_DAYS, Options, Subject,
-    jobs::{self, Group, MAX_QUERIES, MAX_ROWS, MAX_TEXT_BYTES},
+    jobs::{self, Group, MAX_QUERIES, MAX_ROWS, MAX_CHARACTERS},
     pruning::{Catalog, Job},
     record::TableHistory,
     usage::usages,
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     model::{Dataset, Table, TableKind, TableRef},
-    text::{bytes, count, number, some_of},
+    text::{count, number, some_of},
     warehouse::{self, Error, ErrorKind, Query, Warehouse},
 };
 
@@ -128,9 +128,9 @@ async fn read_location(warehouse: &dyn Warehouse, options: &Options, location: &
     let partial = !history.warnings.is_empty();
     if groups.iter().any(|group| group.text.is_none()) {
         history.warnings.push(format!(
-            "job history in {location} is truncated at {} distinct queries or {} of SQL; the rest count as uncertain",
+            "job history in {location} is truncated at {} distinct queries or {} characters; the rest count as uncertain",
             number(MAX_QUERIES as u64),
-            bytes(MAX_TEXT_BYTES as u64)
+            number(MAX_CHARACTERS as u64)
         ));
     }
 

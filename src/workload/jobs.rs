@@ -11,10 +11,10 @@ use crate::{
     warehouse::Row,
 };
 
-/// The text of this many distinct queries is fetched, or this many bytes of it. The jobs beyond
+/// The text of this many distinct queries is fetched, or this many characters of it. The jobs beyond
 /// come back counted by table, without text.
 pub(super) const MAX_QUERIES: usize = 100_000;
-pub(super) const MAX_TEXT_BYTES: usize = 200 << 20;
+pub(super) const MAX_CHARACTERS: usize = 200_000_000;
 /// A result of this many rows was cut short.
 pub(super) const MAX_ROWS: usize = 150_000;
 
@@ -175,8 +175,9 @@ pub fn query(projects: &[String], location: &str, tables: &[&TableRef]) -> Strin
   QUALIFY statement_type IS DISTINCT FROM 'SCRIPT' OR COUNT(*) OVER (PARTITION BY IFNULL(parent_job_id, job_id)) = 1
 ), grouped AS (
   SELECT project_id, job_type, statement_type, touched, destination, writer IS NULL AS only_reads,
-    MAX(job_id) AS example, MAX_BY(query, job_id) AS text, MAX_BY(referenced, job_id) AS all_tables,
-    MAX_BY(label_text, job_id) AS job_labels, MAX_BY(UNIX_SECONDS(creation_time), job_id) AS ran,
+    MAX(job_id) AS example, ANY_VALUE(query HAVING MAX job_id) AS text,
+    ANY_VALUE(referenced HAVING MAX job_id) AS all_tables, ANY_VALUE(label_text HAVING MAX job_id) AS job_labels,
+    ANY_VALUE(UNIX_SECONDS(creation_time) HAVING MAX job_id) AS ran,
     STRING_AGG(DISTINCT user_email, '\n') AS principals,
     COUNT(*) AS runs, SUM(scanned) AS cost, SUM(total_modified_partitions) AS modified
   FROM relevant
@@ -184,15 +185,15 @@ pub fn query(projects: &[String], location: &str, tables: &[&TableRef]) -> Strin
 ), capped AS (
   SELECT *,
     IF(ROW_NUMBER() OVER (ORDER BY only_reads, cost DESC, example) <= {MAX_QUERIES}
-      AND SUM(IFNULL(BYTE_LENGTH(text), 0)) OVER (ORDER BY only_reads, cost DESC, example) <= {MAX_TEXT_BYTES},
+      AND SUM(IFNULL(LENGTH(text), 0)) OVER (ORDER BY only_reads, cost DESC, example) <= {MAX_CHARACTERS},
       ROW_NUMBER() OVER (ORDER BY only_reads, cost DESC, example), NULL) AS place
   FROM grouped
 )
 SELECT project_id, MAX(example) AS job_id, job_type, statement_type,
   MAX(IF(place IS NULL, NULL, IFNULL(text, ''))) AS query,
   MAX(IF(place IS NULL, touched, all_tables)) AS referenced, destination,
-  MAX_BY(job_labels, example) AS labels, MAX_BY(principals, example) AS users, MAX(ran) AS last_run,
-  SUM(runs) AS jobs, SUM(cost) AS scanned, SUM(modified) AS partitions
+  ANY_VALUE(job_labels HAVING MAX example) AS labels, ANY_VALUE(principals HAVING MAX example) AS users,
+  MAX(ran) AS last_run, SUM(runs) AS jobs, SUM(cost) AS scanned, SUM(modified) AS partitions
 FROM capped
 GROUP BY project_id, job_type, statement_type, touched, destination, place
 LIMIT {MAX_ROWS}"

@@ -2,6 +2,7 @@
 //!
 //! [`read_history`] does the I/O and reduces each query to verdicts; [`assess`] decides on those alone.
 
+pub mod advice;
 mod history;
 mod impact;
 mod jobs;

@@ -44,6 +44,10 @@ impl Dialect for Metered {
         self.is_spent().then_some(Err(ParserError::RecursionLimitExceeded))
     }
 
+    fn supports_bitwise_shift_operators(&self) -> bool {
+        true
+    }
+
     as_bigquery! {
         dialect() -> TypeId;
         is_column_alias(keyword: &Keyword, parser: &mut Parser<'_>) -> bool;
@@ -60,7 +64,6 @@ impl Dialect for Metered {
         supports_select_wildcard_except() -> bool;
         supports_select_wildcard_replace() -> bool;
         supports_struct_literal() -> bool;
-        supports_table_versioning() -> bool;
         supports_window_clause_named_window_reference() -> bool;
         supports_window_function_null_treatment_arg() -> bool;
     }

@@ -35,8 +35,7 @@ impl Walker<'_> {
         let scope = outer.within(sources);
         self.spend(scope.width() / 4 + 1)?;
         let source = match factor {
-            TableFactor::Table { name, alias, args: None, version, .. } => {
-                self.survey(version, outer)?;
+            TableFactor::Table { name, alias, args: None, .. } => {
                 let implicit = parts(name).last().map(|last| fold_case(last));
                 let source = aliased(alias.as_ref(), self.named(name, &scope)?);
                 Source { alias: source.alias.or(implicit), ..source }
@@ -80,10 +79,12 @@ impl Walker<'_> {
         let path = parts(name);
         let first = path.first().map(|first| fold_case(first)).unwrap_or_default();
         self.spend(self.ctes.len() / 4 + self.job.referenced.len())?;
+        let cte = self.ctes.iter().rfind(|(name, _)| path.len() == 1 && *name == first).map(|(_, cte)| Arc::clone(cte));
+        self.reads += usize::from(!cte.as_ref().is_some_and(|cte| cte.constant));
+        if let Some(cte) = cte {
+            return self.instantiate(&cte);
+        }
         if path.len() == 1 {
-            if let Some((_, template)) = self.ctes.iter().rfind(|(name, _)| *name == first) {
-                return self.instantiate(&Arc::clone(template));
-            }
             if self.temporary_tables.contains(&first) {
                 return Ok(vec![Output::UNKNOWN]);
             }
@@ -154,7 +155,7 @@ impl Walker<'_> {
             let Some(column) = columns.find(|column| column.is(&name) && column.visibility == Visibility::Plain) else {
                 continue;
             };
-            column.visibility = Visibility::Merged;
+            column.visibility = Visibility::Qualified;
             self.credit(Effects::on(column.origins.iter().map(|origin| origin.place), Verdict::JoinValue));
             let mut copy = [column.clone()];
             limit(&mut copy, if supplies { Verdict::Filtered } else { Verdict::Inferred });

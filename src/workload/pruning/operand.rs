@@ -85,7 +85,7 @@ fn wrapper(expr: &Expr) -> Option<Wrapper<'_>> {
             }
             let prunes_by = |format: &Expr| {
                 matches!(format, Expr::Value(value)
-                    if matches!(&value.value, Value::SingleQuotedString(text) | Value::DoubleQuotedString(text)
+                    if matches!(&value.value, Value::SingleQuotedString(text)
                         if ["%F", "%Y-%m-%d", "%Y%m%d"].contains(&text.as_str())))
             };
             let (at, gives) = match (name.as_str(), &others[..]) {
@@ -204,8 +204,11 @@ impl Survey<'_, '_> {
     fn query(&mut self, query: &Query) -> Walk<()> {
         self.passing += 1;
         if self.passing == 1 {
-            self.found.as_value = self.found.as_value.min(Verdict::SubqueryValue);
+            let reads = self.walker.reads;
             self.walker.query(query, self.scope)?;
+            // The documentation rules out every subquery, yet one of constants alone is seen to pass.
+            let verdict = if self.walker.reads == reads { Verdict::UnknownValue } else { Verdict::SubqueryValue };
+            self.found.as_value = self.found.as_value.min(verdict);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Pipe syntax: `FROM t |> WHERE … |> SELECT …`.
 
-use std::ops::ControlFlow;
+use std::{collections::HashSet, ops::ControlFlow};
 
 use sqlparser::ast::{Expr, PipeOperator, Visit, visit_expressions};
 
@@ -55,7 +55,16 @@ impl Walker<'_> {
                     sources.push(Source { alias: None, columns });
                     past_windows(exprs)
                 }
-                PipeOperator::OrderBy { .. } | PipeOperator::Drop { .. } => {
+                PipeOperator::Drop { columns } => {
+                    let dropped: HashSet<_> = columns.iter().map(folded).collect();
+                    for column in sources.iter_mut().flat_map(|source| &mut source.columns) {
+                        if column.name.as_deref().is_some_and(|name| dropped.contains(name)) {
+                            column.visibility = Visibility::Qualified;
+                        }
+                    }
+                    Verdict::Filtered
+                }
+                PipeOperator::OrderBy { .. } => {
                     self.survey(pipe, &scope)?;
                     Verdict::Filtered
                 }

@@ -4,7 +4,8 @@ use std::{collections::HashSet, sync::Arc};
 
 use sqlparser::ast::{
     Expr, GroupByExpr, Ident, NamedWindowDefinition, NamedWindowExpr, Query, Select, SelectItem,
-    SelectItemQualifiedWildcardKind, SetExpr, SetOperator, SetQuantifier, WildcardAdditionalOptions, WindowSpec,
+    SelectItemQualifiedWildcardKind, SetExpr, SetOperator, SetQuantifier, ValueTableMode, WildcardAdditionalOptions,
+    WindowSpec,
 };
 
 use super::{
@@ -39,12 +40,13 @@ impl Walker<'_> {
             self.ctes.extend(ctes().map(|cte| (folded(&cte.alias.name), Arc::new(Template::of_unknown_columns()))));
         }
         for cte in ctes() {
-            let first = self.scans.len();
+            let (first, reads) = (self.scans.len(), self.reads);
             let mut columns = self.query(&cte.query, outer)?;
             if recursive {
                 limit(&mut columns, Verdict::Pushdown);
             }
-            let template = self.set_aside(first, columns);
+            let mut template = self.set_aside(first, columns);
+            template.constant = self.reads == reads;
             if recursive {
                 // A CTE may use a later one, and then meets only the placeholder above.
                 self.instantiate(&template)?;
@@ -154,6 +156,10 @@ impl Walker<'_> {
         if select.qualify.is_some() {
             let qualify = self.survey(&select.qualify, &scope)?;
             self.stop_at_windows(&mut columns, qualify.windows, &select.named_window, Verdict::AfterLimit, &scope)?;
+        }
+        if matches!(select.value_table_mode, Some(ValueTableMode::AsValue | ValueTableMode::DistinctAsValue)) {
+            // The fields of the value become columns.
+            columns.push(Output::UNKNOWN);
         }
         let subtotals = |key: &Expr| matches!(key, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_));
         if matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.iter().any(subtotals)) {

@@ -101,8 +101,8 @@ pub(super) struct Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Visibility {
     Plain,
-    /// Replaced by a column of USING, so reached only through its table's alias.
-    Merged,
+    /// Replaced by a column of USING or dropped by a pipe, so reached only through its table's alias.
+    Qualified,
     /// Left out of `*`.
     Pseudo,
 }
@@ -158,7 +158,7 @@ pub(super) enum Found<'a> {
     Column(&'a Output),
     /// A whole row, a field of a struct, or a column of an outer query: it varies, and leads to no scan.
     Varying,
-    /// No known column; `maybe` says that a relation in scope has unknown ones.
+    /// No known column; `maybe` says that a relation in scope has unknown or unnamed ones.
     Nothing {
         maybe: bool,
     },
@@ -182,7 +182,10 @@ impl<'a> Scope<'a> {
     }
 
     pub fn columns(&self) -> impl Iterator<Item = &'a Output> + use<'a> {
-        self.sources.iter().flat_map(|source| &source.columns).filter(|column| column.visibility != Visibility::Merged)
+        self.sources
+            .iter()
+            .flat_map(|source| &source.columns)
+            .filter(|column| column.visibility != Visibility::Qualified)
     }
 
     /// The most steps that a lookup takes.
@@ -207,10 +210,11 @@ impl<'a> Scope<'a> {
             return column(rest.is_empty().then_some(found));
         }
         let everything = || self.chain().flat_map(Scope::columns);
-        if self.has_alias(&first) || everything().any(|column| column.is(&first)) {
+        let pseudocolumn = ["_table_suffix", "_file_name"].contains(&first.as_str());
+        if pseudocolumn || self.has_alias(&first) || everything().any(|column| column.is(&first)) {
             return Found::Varying;
         }
-        Found::Nothing { maybe: everything().any(|column| column.name.is_none()) }
+        Found::Nothing { maybe: everything().any(|column| column.name.as_deref().is_none_or(str::is_empty)) }
     }
 }
 
@@ -220,11 +224,13 @@ pub(super) struct Template {
     /// Origins count from the first of these.
     scans: Vec<Scan>,
     columns: Relation,
+    /// It names no table, as a CTE of parameters does not.
+    pub constant: bool,
 }
 
 impl Template {
     pub fn of_unknown_columns() -> Self {
-        Self { scans: Vec::new(), columns: vec![Output::UNKNOWN] }
+        Self { columns: vec![Output::UNKNOWN], ..Self::default() }
     }
 }
 
@@ -240,6 +246,8 @@ pub(super) struct Walker<'a> {
     pub temporary_tables: HashSet<String>,
     /// The columns, of any table, that something compares with a constant.
     pub bounded: HashSet<String>,
+    /// How many times a table of any kind has been read so far.
+    pub reads: usize,
     pub findings: Findings,
     fuel: usize,
 }
@@ -255,6 +263,7 @@ impl<'a> Walker<'a> {
             variables: HashMap::new(),
             temporary_tables: HashSet::new(),
             bounded: HashSet::new(),
+            reads: 0,
             findings: Findings::default(),
             fuel: FUEL,
         }
@@ -308,7 +317,7 @@ impl<'a> Walker<'a> {
             column.origins.retain(|origin| origin.place.0 >= first);
             column.origins.iter_mut().for_each(|origin| origin.place.0 -= first);
         }
-        Template { scans: self.scans.split_off(first), columns }
+        Template { scans: self.scans.split_off(first), columns, constant: false }
     }
 
     pub fn instantiate(&mut self, template: &Template) -> Walk<Relation> {

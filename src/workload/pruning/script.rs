@@ -113,7 +113,7 @@ fn at_query(parser: &Parser<'_>, may_begin: bool) -> bool {
 
 fn at_parenthesised_query(parser: &Parser<'_>) -> bool {
     let mut ahead = (parser.index()..).map(|at| &parser.token_at(at).token);
-    let first = ahead.find(|token| !matches!(token, Token::LParen | Token::Whitespace(_)));
+    let first = ahead.find(|token| **token != Token::LParen);
     first.is_some_and(|token| ["SELECT", "WITH", "FROM"].iter().any(|word| is_word(token, word)))
 }
 

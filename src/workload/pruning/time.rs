@@ -3,7 +3,7 @@
 //! Only advice uses the stretch, for its estimate. No verdict depends on it.
 
 use jiff::{Timestamp, civil::Date};
-use sqlparser::ast::{BinaryOperator, DateTimeField, Expr, Interval, Value};
+use sqlparser::ast::{BinaryOperator, DateTimeField, Expr, Interval, UnaryOperator, Value};
 
 use super::{
     operand::{arguments, builtin},
@@ -43,7 +43,7 @@ fn lesser(a: Option<f64>, b: Option<f64>) -> Option<f64> {
 /// How many days before `now` a constant is, for the usual ways to write one.
 pub(super) fn days_ago(expr: &Expr, now: Timestamp) -> Option<f64> {
     let literal = |value: &Value| {
-        let (Value::SingleQuotedString(text) | Value::DoubleQuotedString(text)) = value else { return None };
+        let Value::SingleQuotedString(text) = value else { return None };
         let day: Date = text.get(..10)?.parse().ok()?;
         Some(date(now).duration_since(day).as_hours() as f64 / 24.0)
     };
@@ -77,7 +77,7 @@ fn span(expr: &Expr) -> Option<f64> {
             Value::Number(digits, _) => digits.parse().ok().filter(|days: &f64| days.abs() < 1e9),
             _ => None,
         },
-        Expr::UnaryOp { op: sqlparser::ast::UnaryOperator::Minus, expr } => span(expr).map(|days| -days),
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => span(expr).map(|days| -days),
         Expr::Interval(Interval { value, leading_field: Some(unit), .. }) => {
             let days = match unit {
                 DateTimeField::Second => 1.0 / 86_400.0,

@@ -1,1 +1,4 @@
-//! workload
+//! Whom a change breaks, and which layout a workload wants.
+
+mod limits;
+mod pruning;
