@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     HISTORY_DAYS, Options, Subject,
-    jobs::{self, Group, MAX_QUERIES, MAX_ROWS, MAX_CHARACTERS},
+    jobs::{self, Group, MAX_CHARACTERS, MAX_QUERIES, MAX_ROWS},
     pruning::{Catalog, Job},
     record::TableHistory,
     usage::usages,
@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     model::{Dataset, Table, TableKind, TableRef},
+    observe,
     text::{count, number, some_of},
     warehouse::{self, Error, ErrorKind, Query, Warehouse},
 };
@@ -31,12 +32,19 @@ pub struct History {
     /// Which projects were read, over how many days.
     pub notes: Vec<String>,
     tables: HashMap<TableRef, TableHistory>,
+    /// Tables that came from a listing, as they were got for their columns.
+    detailed: HashMap<TableRef, Table>,
     failure: Option<Error>,
 }
 
 impl History {
     pub(super) fn of(&self, table: &TableRef) -> Option<&TableHistory> {
         self.tables.get(table)
+    }
+
+    /// The table with its columns, if jobs used it and it could be got.
+    pub(super) fn detailed<'a>(&'a self, table: &'a Table) -> &'a Table {
+        self.detailed.get(&table.name).unwrap_or(table)
     }
 
     /// The first thing that could not be read. It is among the warnings too.
@@ -70,7 +78,7 @@ pub async fn read_history(warehouse: &dyn Warehouse, options: &Options, subjects
     read(warehouse, options, &asked).await
 }
 
-/// Reads the history of every one of these that is a plain table. Each needs its columns.
+/// Reads the history of every one of these that is a plain table.
 pub async fn read_all(warehouse: &dyn Warehouse, options: &Options, tables: &[(&Table, &Dataset)]) -> History {
     let plain = tables.iter().filter(|(table, _)| table.kind == TableKind::Table);
     let asked: Vec<_> = plain.map(|&(table, dataset)| Asked { table, dataset, readers: true }).collect();
@@ -90,7 +98,10 @@ pub async fn history_records(
 
 async fn read(warehouse: &dyn Warehouse, options: &Options, asked: &[Asked<'_>]) -> History {
     if let Some(records) = warehouse.recorded_history() {
-        return recorded(records, asked);
+        let mut history = recorded(records, asked);
+        let used = asked.iter().map(|one| one.table).filter(|table| history.of(&table.name).is_some());
+        history.detailed = get_columns(warehouse, used.collect()).await;
+        return history;
     }
     let mut by_location = BTreeMap::<_, Vec<_>>::new();
     for one in asked {
@@ -111,6 +122,7 @@ async fn read(warehouse: &dyn Warehouse, options: &Options, asked: &[Asked<'_>])
         history.warnings.extend(part.warnings);
         history.notes.extend(part.notes);
         history.tables.extend(part.tables);
+        history.detailed.extend(part.detailed);
         history.failure = history.failure.or(part.failure);
     }
     history
@@ -141,6 +153,17 @@ async fn read_location(warehouse: &dyn Warehouse, options: &Options, location: &
         let record = TableHistory { table: table.clone(), days: HISTORY_DAYS, projects, partial, queries: Vec::new() };
         history.tables.insert(table, record);
     }
+    // Only the tables in use are worth a get each. A cache hit names none, and is sought among few.
+    let unnamed =
+        groups.iter().any(|group| group.is_query && group.referenced.is_empty() && group.destination.is_none());
+    let named: HashSet<_> = groups.iter().flat_map(|group| group.referenced.iter().chain(&group.destination)).collect();
+    let used: HashSet<_> = named.into_iter().flat_map(|name| catalog.judged(name)).collect();
+    let used = asked.iter().map(|one| one.table).filter(|table| unnamed || used.contains(&table.name));
+    history.detailed = get_columns(warehouse, used.collect()).await;
+    for one in asked.iter().filter(|one| history.detailed.contains_key(&one.table.name)) {
+        catalog.judge(history.detailed(one.table), one.dataset.case);
+    }
+
     let readers: HashSet<_> = asked.iter().filter(|one| one.readers).map(|one| &one.table.name).collect();
     let matters = |group: &Group| match &group.referenced[..] {
         [] => !readers.is_empty(),
@@ -169,6 +192,15 @@ async fn read_location(warehouse: &dyn Warehouse, options: &Options, location: &
         record.queries.sort_by(|a, b| (Reverse(a.bytes), &a.job_id).cmp(&(Reverse(b.bytes), &b.job_id)));
     }
     history
+}
+
+/// Gets those that are known only from a listing. One that cannot be got stays without columns, and
+/// so every read of it is uncertain.
+async fn get_columns(warehouse: &dyn Warehouse, tables: Vec<&Table>) -> HashMap<TableRef, Table> {
+    let names: Vec<_> =
+        tables.iter().filter(|table| table.columns().is_none()).map(|table| table.name.clone()).collect();
+    let got = observe::details(warehouse, &names).await;
+    names.into_iter().zip(got).filter_map(|(name, table)| Some((name, table.ok()?))).collect()
 }
 
 /// Returns the projects that answered, and their jobs.
@@ -233,11 +265,16 @@ fn recorded(records: &[Value], asked: &[Asked<'_>]) -> History {
     }
     let absent: Vec<_> = asked.iter().map(|one| &one.table.name).filter(|name| history.of(name).is_none()).collect();
     if !absent.is_empty() {
-        history.warnings.push(format!(
+        let message = format!(
             "the snapshot holds no job history for {}, so the queries and jobs that use them are unknown; \
              take it with `snapshot --history`",
             some_of(absent, 3)
-        ));
+        );
+        if history.tables.is_empty() {
+            history.fail(Error::new(ErrorKind::NotRecorded, message));
+        } else {
+            history.warnings.push(message);
+        }
     }
     if let Some(days) = history.tables.values().map(|record| record.days).min() {
         let projects: BTreeSet<_> = history.tables.values().flat_map(|record| record.projects.iter()).collect();

@@ -132,7 +132,7 @@ fn cache_hit_on(tables: &[&TableRef]) -> String {
 }
 
 /// The jobs of `projects` that touched `tables`, which are all in `location`.
-pub fn query(projects: &[String], location: &str, tables: &[&TableRef]) -> String {
+pub(super) fn query(projects: &[String], location: &str, tables: &[&TableRef]) -> String {
     let region = ident(format!("region-{}", location.to_ascii_lowercase()));
     let of_project = |project: &String| {
         format!(

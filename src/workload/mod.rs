@@ -16,7 +16,6 @@ mod writer;
 
 pub use history::{History, history_records, read_all, read_history};
 pub use impact::{Assessment, assess};
-pub use jobs::query as history_query;
 pub use record::{Filter, Reading};
 pub use verdict::{Class, Verdict};
 

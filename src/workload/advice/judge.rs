@@ -16,8 +16,6 @@ use crate::{
     },
 };
 
-/// The on-demand list price in the US.
-const DOLLARS_PER_TIB: f64 = 6.25;
 const COSTLY_QUERIES: usize = 5;
 /// Late writes on this many days, or by this many jobs, are a habit and not a backfill.
 const HABIT: u64 = 5;
@@ -30,7 +28,7 @@ fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
-pub(super) fn judge(table: &Table, dataset: &Dataset, history: &History, spread: &Spread) -> Advice {
+pub(super) fn judge(table: &Table, dataset: &Dataset, history: &History, spread: &Spread, price: f64) -> Advice {
     let record = history.of(&table.name);
     let usages: Vec<&Usage> = record.into_iter().flat_map(|record| &record.queries).map(AsRef::as_ref).collect();
     let reads = usages.iter().copied().filter(|usage| usage.reads.is_some()).collect();
@@ -59,7 +57,7 @@ pub(super) fn judge(table: &Table, dataset: &Dataset, history: &History, spread:
             [true, false].map(|require_filter| hazards(&Layout { require_filter, ..advised.clone() }));
         let complete = record.is_some_and(|record| !record.partial);
         let can_be_required = required || (filtered > 0 && unfiltered + uncertain == 0 && complete && with == without);
-        Readiness { column, can_be_required, filtered, unfiltered, uncertain }
+        Readiness { column, required, can_be_required, filtered, unfiltered, uncertain }
     });
     advised.require_filter = filter.as_ref().is_some_and(|filter| filter.can_be_required);
 
@@ -91,7 +89,13 @@ pub(super) fn judge(table: &Table, dataset: &Dataset, history: &History, spread:
         evidence,
         warnings,
         filter,
-        estimated_saving: saving(&workload, &advised, scanned, record.map_or(HISTORY_DAYS, |record| record.days)),
+        estimated_saving: saving(
+            &workload,
+            &advised,
+            scanned,
+            record.map_or(HISTORY_DAYS, |record| record.days),
+            price,
+        ),
         costly_queries: costly.take(COSTLY_QUERIES).collect(),
         profile: Vec::new(),
     }
@@ -142,15 +146,15 @@ fn late_arrivals(table: &Table, usages: &[&Usage], spread: &Spread) -> Option<St
     ))
 }
 
-fn saving(workload: &Workload<'_>, advised: &Layout, scanned: u64, days: u32) -> Option<Saving> {
+fn saving(workload: &Workload<'_>, advised: &Layout, scanned: u64, days: u32, price: f64) -> Option<Saving> {
     let saved = (scanned as f64 * (1.0 - workload.cost(advised))).round();
     (saved >= 1.0).then(|| Saving {
         bytes: saved as u64,
-        dollars: (saved / (1_u64 << 40) as f64 * DOLLARS_PER_TIB * 100.0).round() / 100.0,
+        dollars: saved / (1_u64 << 40) as f64 * price,
         days,
         basis: format!(
             "rows spread evenly over {}; a time filter of unknown width keeps {} and one on the first cluster \
-             column {}; ${DOLLARS_PER_TIB} a TiB",
+             column {}; ${price} a TiB",
             count(workload.days.ceil() as u64, "day"),
             percent(UNKNOWN_SHARE),
             percent(CLUSTERED_SHARE)

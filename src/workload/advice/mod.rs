@@ -8,7 +8,6 @@ mod spread;
 use std::collections::HashMap;
 
 use futures::{StreamExt, stream};
-pub use profile::query as profile_query;
 use serde::Serialize;
 
 use self::spread::Spread;
@@ -16,7 +15,7 @@ use super::{Class, History, Verdict};
 use crate::{
     model::{Change, Dataset, Table, TableRef},
     observe,
-    warehouse::Warehouse,
+    warehouse::{Error, ErrorKind, Warehouse},
 };
 
 const PROFILES_AT_ONCE: usize = 8;
@@ -47,6 +46,8 @@ pub struct Advice {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Readiness {
     pub column: String,
+    /// It is required on this column already.
+    pub required: bool,
     pub can_be_required: bool,
     pub filtered: usize,
     pub unfiltered: usize,
@@ -86,37 +87,67 @@ pub struct Cardinality {
     pub sampled_rows: u64,
 }
 
-/// Advises on each table that `history` shows in use, in the order given. With `profile` it samples rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// Sample rows to count the values of cluster columns.
+    pub profile: bool,
+    pub dollars_per_tib: f64,
+}
+
+/// In the order that the tables were given.
+#[derive(Debug, Default)]
+pub struct Advised {
+    pub tables: Vec<Advice>,
+    /// Tables whose history was read, and holds no job.
+    pub idle: Vec<TableRef>,
+    pub failures: Vec<(TableRef, Error)>,
+}
+
 pub async fn advise(
     warehouse: &dyn Warehouse,
     history: &History,
     tables: &[(&Table, &Dataset)],
-    profile: bool,
-) -> Vec<Advice> {
-    let used = |table: &Table| history.of(&table.name).is_some_and(|record| !record.queries.is_empty());
-    let tables: Vec<_> = tables.iter().copied().filter(|(table, _)| used(table)).collect();
-    let unit_of = |table: &Table| Some((table.name.clone(), table.layout.partitioning.granularity()?));
-    let units: HashMap<_, _> = tables.iter().filter_map(|(table, _)| unit_of(table)).collect();
+    terms: Terms,
+) -> Advised {
+    let (mut advised, mut used) = (Advised::default(), Vec::new());
+    for &(table, dataset) in tables {
+        match history.of(&table.name) {
+            Some(record) if record.queries.is_empty() => advised.idle.push(table.name.clone()),
+            Some(_) => used.push((history.detailed(table), dataset)),
+            None => {}
+        }
+    }
+    used.retain(|(table, _)| {
+        let unknown = || (table.name.clone(), Error::new(ErrorKind::NotRecorded, "its columns could not be read"));
+        advised.failures.extend(table.columns().is_none().then(unknown));
+        table.columns().is_some()
+    });
+    let units: HashMap<_, _> =
+        used.iter().filter_map(|(table, _)| Some((&table.name, table.layout.partitioning.granularity()?))).collect();
     let timed =
-        tables.iter().map(|&(table, dataset)| (&table.name, dataset)).filter(|(name, _)| units.contains_key(name));
+        used.iter().map(|&(table, dataset)| (&table.name, dataset)).filter(|(name, _)| units.contains_key(name));
     let now = warehouse.now();
     let spreads =
         observe::partitions(warehouse, timed, |name, partitions| Spread::of(&partitions, units[name], now)).await;
 
-    let one = |&(table, dataset): &(_, _)| {
-        let table: &Table = table;
+    let mut pending = Vec::new();
+    for &(table, dataset) in &used {
         let measured = spreads.get(&table.name);
         let spread = measured.and_then(|spread| spread.clone().ok()?).unwrap_or_else(|| Spread::by_age(table, now));
-        let mut advice = judge::judge(table, dataset, history, &spread);
+        let mut advice = judge::judge(table, dataset, history, &spread, terms.dollars_per_tib);
         if let Some(Err(error)) = measured {
-            advice.warnings.push(format!("the table's age stands in for the span of its data: {error}"));
+            advice.warnings.push(format!("its age stands in for the time that its rows cover: {error}"));
         }
-        async move {
-            if profile {
-                profile::add(warehouse, table, dataset, &mut advice).await;
-            }
-            advice
-        }
-    };
-    stream::iter(tables.iter().map(one)).buffered(PROFILES_AT_ONCE).collect().await
+        pending.push(async move {
+            let profiled =
+                if terms.profile { profile::add(warehouse, table, dataset, &mut advice).await } else { Ok(()) };
+            (advice, profiled)
+        });
+    }
+    for (advice, profiled) in stream::iter(pending).buffered(PROFILES_AT_ONCE).collect::<Vec<_>>().await {
+        let failure = |error: Error| Error::new(error.kind, format!("it could not be profiled: {error}"));
+        advised.failures.extend(profiled.err().map(|error| (advice.table.clone(), failure(error))));
+        advised.tables.push(advice);
+    }
+    advised
 }

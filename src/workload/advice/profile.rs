@@ -5,7 +5,7 @@ use crate::{
     model::{Column, Dataset, Table},
     sql::ident,
     text::count,
-    warehouse::{Query, Warehouse},
+    warehouse::{Error, ErrorKind, Query, Result, Warehouse},
     workload::partition_column,
 };
 
@@ -15,7 +15,7 @@ const SAMPLE_BYTES: f64 = (1_u64 << 30) as f64;
 const FEW_VALUES: u64 = 20;
 
 /// `None` when the table's size is unknown, so that no sample can be capped.
-pub fn query(table: &Table, columns: &[&Column]) -> Option<String> {
+fn query(table: &Table, columns: &[&Column]) -> Option<String> {
     let counts: Vec<_> = columns.iter().map(|c| format!("APPROX_COUNT_DISTINCT(sampled.{})", ident(&c.name))).collect();
     let percent = 100.0 * SAMPLE_BYTES / table.size()?.bytes as f64;
     let sample =
@@ -31,18 +31,20 @@ pub fn query(table: &Table, columns: &[&Column]) -> Option<String> {
     ))
 }
 
-/// Profiles the cluster columns that the advice leaves the table with. A failure becomes a warning.
-pub(super) async fn add(warehouse: &dyn Warehouse, table: &Table, dataset: &Dataset, advice: &mut Advice) {
+/// Profiles the cluster columns that the advice leaves the table with.
+pub(super) async fn add(
+    warehouse: &dyn Warehouse,
+    table: &Table,
+    dataset: &Dataset,
+    advice: &mut Advice,
+) -> Result<()> {
     let clustering = table.layout.after(&advice.changes).clustering;
     let columns = clustering.0.iter().filter_map(|name| table.column(name.as_str()));
     let columns: Vec<_> = columns.filter(|column| column.data_type != "GEOGRAPHY").collect();
     if columns.is_empty() {
-        return;
+        return Ok(());
     }
-    let counts = match count_values(warehouse, table, dataset, &columns).await {
-        Ok(counts) => counts,
-        Err(why) => return advice.warnings.push(format!("it could not be profiled: {why}")),
-    };
+    let counts = count_values(warehouse, table, dataset, &columns).await?;
     for Cardinality { column, distinct, sampled_rows } in &counts {
         // A sample in which nothing repeats is too small to tell.
         if *distinct < FEW_VALUES && sampled_rows > distinct {
@@ -54,6 +56,7 @@ pub(super) async fn add(warehouse: &dyn Warehouse, table: &Table, dataset: &Data
         }
     }
     advice.profile = counts;
+    Ok(())
 }
 
 async fn count_values(
@@ -61,13 +64,14 @@ async fn count_values(
     table: &Table,
     dataset: &Dataset,
     columns: &[&Column],
-) -> Result<Vec<Cardinality>, String> {
-    let sql = query(table, columns).ok_or("its size is unknown")?;
+) -> Result<Vec<Cardinality>> {
+    let sql = query(table, columns).ok_or_else(|| Error::new(ErrorKind::NotRecorded, "its size is unknown"))?;
     let query = Query { sql, project: table.name.project().to_owned(), location: dataset.location.clone() };
-    let rows = warehouse.query(&query).await.map_err(|error| error.message)?;
+    let rows = warehouse.query(&query).await?;
     let numbers: Option<Vec<u64>> = rows.into_iter().flatten().map(|cell| cell?.parse().ok()).collect();
-    let numbers =
-        numbers.filter(|numbers| numbers.len() == columns.len() + 1).ok_or("the reply is not a row of counts")?;
+    let numbers = numbers
+        .filter(|numbers| numbers.len() == columns.len() + 1)
+        .ok_or_else(|| Error::new(ErrorKind::Rejected, "the reply is not a row of counts"))?;
     let each = columns.iter().zip(&numbers[1..]);
     Ok(each
         .map(|(column, &distinct)| Cardinality { column: column.name.to_string(), distinct, sampled_rows: numbers[0] })
