@@ -276,6 +276,11 @@ fn recorded(records: &[Value], asked: &[Asked<'_>]) -> History {
             history.warnings.push(message);
         }
     }
+    if history.tables.values().any(|record| record.partial) {
+        history
+            .warnings
+            .push("the snapshot's job history is incomplete, so jobs that would break may be missed".to_owned());
+    }
     if let Some(days) = history.tables.values().map(|record| record.days).min() {
         let projects: BTreeSet<_> = history.tables.values().flat_map(|record| record.projects.iter()).collect();
         let (days, projects) = (count(days, "day"), some_of(projects, 20));

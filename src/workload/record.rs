@@ -78,7 +78,7 @@ impl Reading {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Filter {
     pub verdict: Verdict,
-    /// Absent for a predicate that keeps nearly every row, such as `IS NOT NULL`.
+    /// Absent unless it is filtered, and for a predicate that keeps nearly every row, such as `IS NOT NULL`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shape: Option<Shape>,
     /// How long a stretch of time it keeps, where the text tells.

@@ -147,7 +147,8 @@ impl Workload<'_> {
         let best = ranked.iter().find(|(_, name)| !is_key(name)).map_or(0.0, |(score, _)| *score);
         let keeps = live.first().is_none_or(|first| score(first) >= best * INCUMBENT_SHARE);
         let mut names = if keeps { live.clone() } else { Vec::new() };
-        for (_, name) in ranked {
+        let still_used = live.iter().filter(|name| score(name) > 0.0);
+        for name in ranked.into_iter().map(|(_, name)| name).chain(still_used) {
             if names.len() < Clustering::MAX_COLUMNS && !names.contains(name) {
                 names.push(name.clone());
             }

@@ -77,7 +77,9 @@ fn reading(scans: &[&Scan]) -> Reading {
     }
     let columns = worst.into_iter().filter(|(_, (seen, _))| *seen == scans.len()).map(|(at, (_, condition))| {
         let name = scans[0].schema.columns.get(at).map_or_else(|| PARTITION_TIME.into(), |(name, _)| name.clone());
-        (name, Filter { verdict: condition.verdict, shape: condition.shape, days: condition.window.days() })
+        let Condition { verdict, shape, window } = condition;
+        let shape = shape.filter(|_| verdict == Verdict::Filtered);
+        (name, Filter { verdict, shape, days: shape.and(window.days()) })
     });
     let named = [PARTITION_TIME, PARTITION_DATE].into_iter().enumerate();
     let named = named.filter(|&(at, _)| scans.iter().any(|scan| scan.pseudocolumns[at]));
