@@ -1,8 +1,13 @@
 //! Access tokens: `GOOGLE_OAUTH_ACCESS_TOKEN`, else Application Default Credentials, either of
 //! which may impersonate a service account. No error made here holds a secret.
 
-use std::{env, fmt, time::Duration};
+use std::{
+    env, fmt,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
+use backon::{ExponentialBuilder, Retryable};
 use google_cloud_auth::{
     credentials::{self as google, CacheableResource, CredentialsProvider, EntityTag, impersonated},
     errors::CredentialsError,
@@ -21,10 +26,14 @@ use crate::{
 const QUOTA_PROJECT: &str = "x-goog-user-project";
 const WAYS_OUT: &str = "Run `gcloud auth application-default login`, set GOOGLE_APPLICATION_CREDENTIALS to a \
                         credential file or GOOGLE_OAUTH_ACCESS_TOKEN to a token, or work offline with --snapshot";
+/// Tries at the first token. Few, because a machine with no credentials also looks like a passing fault.
+const FIRST_TRIES: usize = 3;
 
-#[derive(Clone)]
+type Fetched = std::result::Result<HeaderMap, CredentialsError>;
+
 pub(super) struct Credentials {
-    source: google::Credentials,
+    source: Mutex<Arc<google::Credentials>>,
+    impersonate: Option<String>,
     /// The library sets no timeout of its own, and a metadata address can swallow packets for ever.
     timeout: Duration,
 }
@@ -37,10 +46,14 @@ impl Credentials {
             Error::new(ErrorKind::Denied, format!("no usable Google credentials: {why}. {WAYS_OUT}"))
         };
         let credentials = Self {
-            source: source(config.impersonate.as_deref()).map_err(|why| unusable(&why))?,
+            source: Mutex::new(source(config.impersonate.as_deref()).map_err(|why| unusable(&why))?.into()),
+            impersonate: config.impersonate.clone(),
             timeout: config.retry_for.clamp(Duration::from_secs(2), Duration::from_secs(15)),
         };
-        let mut found = credentials.headers().await.map_err(|error| unusable(&describe(&error)))?;
+        let delays = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_jitter();
+        let first = (|| credentials.headers()).retry(delays.with_max_times(FIRST_TRIES - 1));
+        let first = credentials.in_time(first.when(CredentialsError::is_transient)).await;
+        let mut found = first.map_err(|error| unusable(&describe(&error)))?;
         let project = match config.quota_project.clone().or_else(|| variable("GOOGLE_CLOUD_QUOTA_PROJECT")) {
             Some(project) => Some(HeaderValue::try_from(&project).map_err(|_| {
                 Error::new(ErrorKind::Rejected, format!("the quota project {project:?} is not a project ID"))
@@ -56,7 +69,7 @@ impl Credentials {
 
     /// A current token. The library caches it and refreshes it ahead of time.
     pub async fn token(&self) -> std::result::Result<String, Failure> {
-        let headers = self.headers().await.map_err(|error| {
+        let headers = self.in_time(self.headers()).await.map_err(|error| {
             let why = format!("cannot refresh the access token: {}", describe(&error));
             if error.is_transient() { Failure::Unsent(why) } else { Failure::Final(ErrorKind::Denied, why) }
         })?;
@@ -65,11 +78,36 @@ impl Credentials {
         token.map(|(_scheme, token)| token.to_owned()).ok_or_else(missing)
     }
 
-    async fn headers(&self) -> std::result::Result<HeaderMap, CredentialsError> {
-        let late = |_| CredentialsError::from_msg(true, format!("no token came within {:?}", self.timeout));
-        match tokio::time::timeout(self.timeout, self.source.headers(Extensions::new())).await.map_err(late)?? {
+    /// Drops a token that BigQuery refused. The library's clock stops while a laptop sleeps, so it
+    /// can take an expired token for a good one.
+    pub async fn forget(&self, refused: &str) {
+        let used = self.source.lock().unwrap().clone();
+        if self.token().await.is_ok_and(|token| token == refused) {
+            self.renew(&used);
+        }
+    }
+
+    async fn headers(&self) -> Fetched {
+        let used = self.source.lock().unwrap().clone();
+        // The library repeats a failure from its cache, a permanent one for ever, which would end `watch`.
+        match used.headers(Extensions::new()).await.inspect_err(|_| self.renew(&used))? {
             CacheableResource::New { data, .. } => Ok(data),
             CacheableResource::NotModified => unreachable!("no entity tag was offered"),
+        }
+    }
+
+    async fn in_time(&self, fetch: impl Future<Output = Fetched>) -> Fetched {
+        let late = |_| CredentialsError::from_msg(true, format!("no token came within {:?}", self.timeout));
+        tokio::time::timeout(self.timeout, fetch).await.map_err(late)?
+    }
+
+    /// Looks the credentials up afresh, once however many calls found `stale` wanting.
+    fn renew(&self, stale: &Arc<google::Credentials>) {
+        let mut current = self.source.lock().unwrap();
+        if Arc::ptr_eq(&current, stale)
+            && let Ok(fresh) = source(self.impersonate.as_deref())
+        {
+            *current = fresh.into();
         }
     }
 }

@@ -115,6 +115,10 @@ impl Failure {
         }
     }
 
+    pub fn is_bad_token(&self) -> bool {
+        matches!(self, Self::Refused(Refusal { status: 401, .. }))
+    }
+
     pub fn retry_after(&self) -> Option<Duration> {
         if let Self::Refused(refusal) = self { refusal.retry_after } else { None }
     }

@@ -155,7 +155,7 @@ impl Transport {
         let never = CancellationToken::new();
         let mut resent = false;
         let attempts = async {
-            let (mut stop, mut backoff) = (stop, None::<Backoff>);
+            let (mut stop, mut backoff, mut renewed) = (stop, None::<Backoff>, false);
             loop {
                 let admitted = async {
                     pace.admit().await;
@@ -177,6 +177,13 @@ impl Transport {
                 if method.writes && failure.leaves_doubt() {
                     stop = &never;
                 }
+                if let Some((credentials, token)) = self.credentials.as_ref().zip(token.as_deref())
+                    && failure.is_bad_token()
+                    && !std::mem::replace(&mut renewed, true)
+                {
+                    credentials.forget(token).await;
+                    continue;
+                }
                 let (transient, at_least) = (failure.is_transient(), failure.retry_after());
                 let mut error = failure.into_error(method, subject);
                 if let Some(token) = token {
@@ -193,7 +200,7 @@ impl Transport {
             }
         };
         let result = attempts.await;
-        tracing::trace!(%method, subject, resent, ok = result.is_ok(), "called");
+        tracing::debug!(%method, subject, resent, ok = result.is_ok(), "called");
         Outcome { result, resent }
     }
 
