@@ -4,6 +4,8 @@
 
 mod growth;
 mod outlook;
+mod survey;
 
 pub use growth::Growth;
 pub use outlook::{Coarser, Forecast, SafeExpiration, WaysOut, can_fill, clustering_in_place_of_partitions};
+pub use survey::{Row, survey};

@@ -52,9 +52,11 @@ fn index<'a>(scopes: impl Iterator<Item = &'a Scope>) -> SelectorIndex<usize> {
 
 fn compile(written: &standard::Standard, problems: &mut Vec<Diagnostic>) -> Option<Standard> {
     let when = written.when.as_ref().map(|source| Expression::compile(source, problems));
-    let clauses = match &written.check {
-        Check::Rule { name, with } => vec![rules::build(name, with.as_ref(), problems)?],
-        Check::Assert(source) => Expression::compile(source, problems)?.into_assertions(),
+    let (kind, clauses) = match &written.check {
+        Check::Rule { name, with } => {
+            (rules::Kind::named(&name.value), vec![rules::build(name, with.as_ref(), problems)?])
+        }
+        Check::Assert(source) => (None, Expression::compile(source, problems)?.into_assertions()),
     };
     Some(Standard {
         name: written.name.clone(),
@@ -63,6 +65,7 @@ fn compile(written: &standard::Standard, problems: &mut Vec<Diagnostic>) -> Opti
         severity: written.severity,
         message: written.message.clone(),
         when: when.map_or(Some(None), |compiled| compiled.map(Some))?,
+        kind,
         clauses,
     })
 }
@@ -108,7 +111,7 @@ waivers:
             "2: unknown rule `max-retension` (did you mean `max-retention`?)",
             "3: unknown key `dayz` (did you mean `days`?)",
             "4: `days` is missing (add `with: {days: N}`)",
-            "5: this rule has no parameters (remove `with`)",
+            "5: unknown key `days` (the keys here are min_gib)",
             "5: a standard named `c` is already at main.yaml:4 (waivers and findings go by the name, so give each its own)",
             "6: 1.095 is ambiguous: the point may be a thousands separator or a decimal point (write 1095 for whole days, or 1.0950 for the fraction)",
             "8: no standard is named `piii` (did you mean `pii`?)",

@@ -1,26 +1,33 @@
 //! Standards: rules over every table, named by a policy or not.
 //!
-//! `compile` gives the YAML its meaning, `rules` and `cel` judge one [`subject`], and `binding` judges what a
-//! policy asks for.
+//! `compile` gives the YAML its meaning, and `rules` and `cel` judge one `subject`. `binding` judges what a policy
+//! asks for, and `verdicts` live tables. All of those are pure; `check` and `gather` do the reading.
 
 mod binding;
 mod cel;
+mod check;
 mod compile;
+mod finding;
+mod gather;
 mod rules;
 mod subject;
 #[cfg(test)]
 mod testing;
+mod verdicts;
 
 use jiff::civil::Date;
 
 pub use binding::Refusal;
+pub use check::Reach;
+pub use finding::{Audit, Finding, Summary, Tally, Unknown, WaiverStatus, WaiverUse};
+pub use gather::sizes;
 pub use rules::extend_schema;
 
 use crate::{
-    model::{Dataset, SelectorIndex, Table, TableKind},
+    model::{Dataset, Property, SelectorIndex, Table, TableKind},
     policy::{Place, Scope, Severity, standard::Waiver},
 };
-use rules::Rule;
+use rules::{Kind, Rule};
 use subject::{Subject, Verdict};
 
 /// The standards and waivers of a policy set, ready to judge.
@@ -45,6 +52,8 @@ struct Standard {
     severity: Severity,
     message: Option<String>,
     when: Option<cel::Expression>,
+    /// `None` for an `assert`.
+    kind: Option<&'static Kind>,
     /// A built-in rule, or one for each operand of an `assert`'s outermost `&&`.
     clauses: Vec<Box<dyn Rule>>,
 }
@@ -69,6 +78,14 @@ impl Standards {
 }
 
 impl Standard {
+    fn reads(&self, property: Property) -> bool {
+        self.when
+            .iter()
+            .map(|when| when.reads())
+            .chain(self.clauses.iter().map(|clause| clause.reads()))
+            .any(|read| read.contains(&property))
+    }
+
     /// One clause's verdict, under `when`.
     fn judge(&self, clause: &dyn Rule, subject: &Subject<'_>) -> Verdict {
         if !self.when.as_ref().map_or(Ok(true), |when| when.holds(subject))? {

@@ -66,19 +66,17 @@ impl Breach {
     }
 }
 
-/// What is kept of a table's partitions.
+/// Where a table's rows lie.
 #[derive(Clone, Debug)]
 pub struct Census {
-    pub forecast: Forecast,
     pub rows: u64,
     pub unpartitioned_rows: u64,
 }
 
 impl Census {
-    pub fn of(layout: &Layout, partitions: &[Partition], now: Timestamp) -> Self {
+    pub fn of(partitions: &[Partition]) -> Self {
         let unpartitioned = partitions.iter().filter(|partition| partition.id == PartitionId::Unpartitioned);
         Self {
-            forecast: Forecast::from_partitions(layout, partitions, now),
             rows: partitions.iter().map(|partition| partition.rows).sum(),
             unpartitioned_rows: unpartitioned.map(|partition| partition.rows).sum(),
         }
@@ -92,6 +90,7 @@ pub struct Facts {
     pub cluster_type: Option<&'static str>,
     pub columns: Option<Vec<Column>>,
     pub census: Option<Census>,
+    pub forecast: Option<Forecast>,
 }
 
 #[derive(Clone, Copy)]
@@ -147,6 +146,10 @@ impl<'a> Subject<'a> {
         self.fetched(|facts| facts.census.as_ref()).ok_or(Undecided::Needs(Need::Partitions))
     }
 
+    pub fn forecast(&self) -> Result<&'a Forecast, Undecided> {
+        self.fetched(|facts| facts.forecast.as_ref()).ok_or(Undecided::Needs(Need::Partitions))
+    }
+
     /// Whether this is a partitioning that the table does not have yet.
     pub fn is_repartitioned(&self) -> bool {
         self.layout.partitioning != self.table.layout.partitioning
@@ -156,13 +159,13 @@ impl<'a> Subject<'a> {
         if self.layout.partitioning.is_none() {
             return Ok(0);
         }
-        if let Some(count) = self.fetched(|facts| facts.census.as_ref()?.forecast.partitions) {
+        if let Some(count) = self.fetched(|facts| facts.forecast.as_ref()?.partitions) {
             return Ok(count);
         }
         match self.size()? {
+            Size { partitions: Some(count), .. } if !self.is_repartitioned() => Ok(count),
             // BigQuery leaves the count out for an empty table.
             Size { rows: 0, .. } => Ok(0),
-            Size { partitions: Some(count), .. } if !self.is_repartitioned() => Ok(count),
             Size { .. } => Err(Undecided::Needs(Need::Partitions)),
         }
     }

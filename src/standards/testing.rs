@@ -3,13 +3,17 @@
 use jiff::{Timestamp, civil::Date};
 
 use super::{
-    Standards,
+    Audit, Reach, Standards,
+    gather::Dossier,
     subject::{Breach, Facts, Subject, Verdict},
+    verdicts::Run,
 };
 use crate::{
     model::{Dataset, DatasetRef, Detail, Expiration, Granularity, Layout, Partitioning, Size, Table, TableRef},
+    observe::{Estate, Observed},
     policy::PolicySet,
     text,
+    warehouse::Source,
 };
 
 pub fn now() -> Timestamp {
@@ -62,6 +66,17 @@ pub fn problems(yaml: &str) -> Vec<String> {
         .iter()
         .map(|it| format!("{}: {} ({})", it.place.line, it.message, it.help.as_deref().unwrap_or("")))
         .collect()
+}
+
+/// A check of these tables of `p.d`, with no more facts than they carry.
+pub fn audit(yaml: &str, tables: Vec<Table>) -> Audit {
+    let policies = PolicySet::of(yaml);
+    let estate =
+        Estate { datasets: vec![Observed { dataset: dataset().into(), tables, complete: true }], failures: Vec::new() };
+    let reach = Reach { policies: &policies, selectors: &[], is_whole: true, today: today() };
+    let run = Run { standards: &compiled(yaml), reach, now: now() };
+    let cases = estate.tables().filter_map(|(table, dataset)| run.open(Dossier::new(table, dataset))).collect();
+    run.conclude(cases, &estate, Source::Snapshot { path: String::new(), taken: None }, 0)
 }
 
 /// The verdict of a standard with these keys.

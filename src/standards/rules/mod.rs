@@ -1,5 +1,6 @@
 //! The built-in rules, one to a file, each with its parameters and its tests.
 
+mod date_sharded;
 mod expiration_required;
 mod filter_required;
 mod large_table_unclustered;
@@ -8,9 +9,11 @@ mod max_retention;
 mod min_retention;
 mod parameters;
 mod partition_limit;
+mod policy_coverage;
 mod rows_outside_range;
 mod small_partitions;
 mod small_table_partitioned;
+mod stale_backup;
 mod weak_cluster_column;
 
 use std::fmt::Debug;
@@ -18,7 +21,10 @@ use std::fmt::Debug;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value as Json, json};
 
-use super::subject::{Subject, Verdict};
+use super::{
+    Finding,
+    subject::{Subject, Verdict},
+};
 use crate::{
     model::Property,
     policy::{
@@ -38,6 +44,16 @@ pub trait Rule: Debug + Send + Sync {
     /// Whether the verdict can depend on the table's size or schema.
     fn needs_detail(&self) -> bool {
         false
+    }
+
+    /// Whether it judges a migration's work tables in place of the others.
+    fn judges_work_tables(&self) -> bool {
+        false
+    }
+
+    /// A standard's findings as they are reported.
+    fn merge(&self, findings: Vec<Finding>) -> Vec<Finding> {
+        findings
     }
 }
 
@@ -96,6 +112,9 @@ static KINDS: &[Kind] = &[
     Kind::of::<large_table_unclustered::LargeTableUnclustered>(),
     Kind::of::<weak_cluster_column::WeakClusterColumn>(),
     Kind::of::<rows_outside_range::RowsOutsideRange>(),
+    Kind::of::<date_sharded::DateSharded>(),
+    Kind::of::<policy_coverage::PolicyCoverage>(),
+    Kind::of::<stale_backup::StaleBackup>(),
 ];
 
 pub fn build(name: &Placed<String>, with: Option<&Node>, problems: &mut Vec<Diagnostic>) -> Option<Box<dyn Rule>> {
@@ -132,6 +151,20 @@ pub fn extend_schema(schema: &mut Schema) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_manual_gives_every_rule_its_problem_remedy_and_parameters() {
+        let manual = include_str!("../../../docs/standards.md");
+        for kind in KINDS {
+            let section =
+                manual.split(&format!("### {}\n", kind.name)).nth(1).expect(kind.name).split("\n#").next().unwrap();
+            let schema = (kind.schema)(&mut SchemaGenerator::default());
+            let keys =
+                schema.get("properties").and_then(Json::as_object).into_iter().flatten().map(|(key, _)| key.as_str());
+            keys.chain([kind.problem, kind.remedy])
+                .for_each(|text| assert!(section.contains(text), "{}: {text}", kind.name));
+        }
+    }
 
     #[test]
     fn the_schema_gives_each_rule_its_own_parameters() {

@@ -1,32 +1,14 @@
 //! The kinds of value that go under `with`.
 
-use schemars::{Schema, SchemaGenerator, json_schema};
-
 pub use crate::policy::standard::Amount;
 use crate::{
     model::Expiration,
     policy::{
-        Diagnostic, Node, Place, Value,
-        read::{Field, Read, refuse},
+        Diagnostic, Place,
+        read::{Field, refuse},
     },
     standards::subject::{Subject, Undecided},
 };
-
-/// For a rule that takes none.
-pub struct NoParameters;
-
-impl Read for NoParameters {
-    fn read(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Self> {
-        if node.value == Value::Map(Vec::new()) {
-            return Some(Self);
-        }
-        refuse(problems, Diagnostic::error(&node.place, "this rule has no parameters").help("remove `with`"))
-    }
-
-    fn schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "object", "additionalProperties": false})
-    }
-}
 
 /// The `days` of a rule that has no default for it.
 pub fn required_days(days: Field<Expiration>, owner: &Place, problems: &mut Vec<Diagnostic>) -> Option<Expiration> {

@@ -46,8 +46,8 @@ impl Rule for PartitionLimit {
         // The worst case clears most tables without a look at their partitions.
         let count = if subject.is_repartitioned() { 0 } else { subject.partition_count()? };
         let worst = Forecast::from_count(layout, count, subject.now);
-        let forecast = match subject.census() {
-            Ok(census) => &census.forecast,
+        let forecast = match subject.forecast() {
+            Ok(measured) => measured,
             Err(_) if !is_soon(&worst) || *layout != subject.table.layout => &worst,
             Err(undecided) => return Err(undecided),
         };
@@ -78,7 +78,7 @@ mod tests {
     use crate::{
         model::Granularity::Hour,
         standards::{
-            subject::{Census, Facts, Need, Undecided},
+            subject::{Facts, Need, Undecided},
             testing::*,
         },
     };
@@ -95,10 +95,8 @@ mod tests {
     #[test]
     fn the_real_partitions_decide() {
         let hourly = sized(timed(Hour, 0), 1.0, 7600);
-        let judged = |forecast| {
-            let census = Some(Census { forecast, rows: 0, unpartitioned_rows: 0 });
-            verdict_with(RULE, &hourly, &Facts { census, ..Facts::default() }).unwrap()
-        };
+        let judged =
+            |forecast| verdict_with(RULE, &hourly, &Facts { forecast: Some(forecast), ..Facts::default() }).unwrap();
         let near = Forecast::from_count(&hourly.layout, 7600, now());
         let breach = judged(near.clone()).unwrap();
         assert!(breach.message.contains("on 2026-09-18") && breach.message.contains("402 days"), "{breach:?}");

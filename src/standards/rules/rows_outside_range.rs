@@ -71,7 +71,7 @@ mod tests {
         let ranged = table(Layout { partitioning, ..Layout::default() });
         let partitions = [(PartitionId::Key(0), 90), (PartitionId::Null, 8), (PartitionId::Unpartitioned, 2)]
             .map(|(id, rows)| Partition { id, rows, bytes: rows, modified: None });
-        let facts = Facts { census: Some(Census::of(&ranged.layout, &partitions, now())), ..Facts::default() };
+        let facts = Facts { census: Some(Census::of(&partitions)), ..Facts::default() };
         let breach = verdict_with("rule: rows-outside-range", &ranged, &facts).unwrap().unwrap();
         assert_eq!(breach.message, "has 2 rows (2.0%) with `id` outside 0 to 100");
         assert_eq!(verdict_with("rule: rows-outside-range, with: {max_percent: 2}", &ranged, &facts), Ok(None));
