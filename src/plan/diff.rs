@@ -46,7 +46,11 @@ pub fn diff(table: Option<&Table>, dataset: &Arc<Dataset>, wishes: Vec<Wish>, st
         return None;
     };
     let live = Live { dataset: Arc::clone(dataset), table: table.cloned() };
-    let row = Row::new(live.name(), action, reasons);
+    let mut row = Row::new(live.name(), action, reasons);
+    if action == Action::Blocked && steps.iter().any(|step| step.change.lengthens()) {
+        row.notes
+            .push("nothing is written to a blocked table, so its rows keep expiring until this is fixed".to_owned());
+    }
     Some(Row { steps, live: Some(Box::new(live)), wishes, ..row })
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::{Timestamp, civil::Date};
 
-use super::Row;
+use super::{Live, Row};
 use crate::{
     model::{Change, Expiration, Granularity, Hazard, HazardKind, Loss, Partition, PartitionId, Remedy, Table},
     sql, text,
@@ -111,7 +111,8 @@ impl Expiry {
     }
 
     /// `None` when no existing row is removed.
-    pub fn hazard(&self, table: Option<&Table>, now: Timestamp) -> Option<Hazard> {
+    pub fn hazard(&self, live: &Live, now: Timestamp) -> Option<Hazard> {
+        let table = live.table.as_ref();
         let partitioning = table.map(|table| &table.layout.partitioning);
         let unit = partitioning.and_then(|partitioning| partitioning.granularity());
         let kept_from = self.expiration.cutoff(now).map(|cutoff| unit.unwrap_or_default().next(cutoff));
@@ -128,7 +129,7 @@ impl Expiry {
             }
             Err(why) => format!("may delete {rows}, which is not measured: {why}"),
         };
-        let archive = || sql::archive(&table?.name, partitioning?, kept_from?);
+        let archive = || sql::archive(&table?.name, &live.dataset, partitioning?, kept_from?);
         Some(Hazard {
             loss: self.measure.as_ref().ok().map(|measure| measure.loss),
             remedy: archive().map(|text| Remedy { purpose: "to archive those rows first".to_owned(), text }),

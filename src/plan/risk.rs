@@ -25,7 +25,7 @@ impl Row {
 
 pub fn add_expiry(row: &mut Row, expiry: Expiry, now: Timestamp) {
     let binding = row.changes_with(Status::Ready).any(|change| change.shortens_to().is_some());
-    if let Some(hazard) = expiry.hazard(row.table(), now) {
+    if let Some(hazard) = row.live.as_deref().and_then(|live| expiry.hazard(live, now)) {
         row.add_risk(hazard, binding);
     }
     row.notes.extend(expiry.note());

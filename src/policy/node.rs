@@ -11,6 +11,8 @@ use super::{Diagnostic, Place, Placed, SourceFile};
 
 const MAX_DEPTH: usize = 32;
 const MAX_NODES: usize = 5_000_000;
+/// Of those, how many may come from aliases.
+const MAX_ALIASED: usize = 2_500_000;
 
 pub type Node = Placed<Value>;
 
@@ -26,7 +28,7 @@ pub enum Value {
 /// The documents of a file. A syntax error ends the file; a duplicate key does not.
 pub fn parse(file: &Arc<SourceFile>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Node> {
     let read = |duplicates| {
-        let documents = serde_saphyr::iter_from_str_with_options::<Spanned<Raw>>(&file.text, options(duplicates));
+        let documents = serde_saphyr::iter_from_str_with_options::<Located>(&file.text, options(duplicates));
         documents.map(|raw| raw.map(|raw| node(file, raw)).map_err(Box::new)).collect::<Result<Vec<_>, _>>()
     };
     let error = match read(DuplicateKeyPolicy::Error) {
@@ -50,7 +52,7 @@ fn options(duplicate_keys: DuplicateKeyPolicy) -> Options {
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         emit_comments: false,
         with_snippet: false,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED },
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
             max_nodes: MAX_NODES,
@@ -66,16 +68,16 @@ fn options(duplicate_keys: DuplicateKeyPolicy) -> Options {
 }
 
 fn syntax_error(file: &Arc<SourceFile>, error: &serde_saphyr::Error) -> Diagnostic {
-    let place = place(file, &error.location().unwrap_or(Location::UNKNOWN));
+    let place = error_place(file, error.location().unwrap_or(Location::UNKNOWN));
     if let serde_saphyr::Error::DuplicateMappingKey { key, .. } = error.original_error() {
         return duplicate_key(&place, key.as_deref().unwrap_or(place.text()));
     }
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let diagnostic = Diagnostic::error(&place, format!("invalid YAML: {message}"));
     let (line, _) = place.snippet();
-    if error.budget_breach().is_some() {
+    if error.budget_breach().is_some() || message.contains("limit exceeded") {
         diagnostic.help(format!(
-            "a file can nest {MAX_DEPTH} deep and hold {MAX_NODES} values with its aliases expanded; split a larger one"
+            "a file can nest {MAX_DEPTH} deep and hold {MAX_NODES} values, {MAX_ALIASED} of them from aliases; split a larger one"
         ))
     } else if line.contains('\t') {
         diagnostic.help("this line has a tab, and YAML indents with spaces only")
@@ -93,18 +95,42 @@ pub(super) fn duplicate_key(place: &Place, key: &str) -> Diagnostic {
     Diagnostic::error(place, format!("duplicate key `{key}`")).help("keep the one that you mean")
 }
 
-fn place(file: &Arc<SourceFile>, location: &Location) -> Place {
-    let span = location.span();
-    // An error from the scanner counts characters only.
-    let by_chars = || file.text.char_indices().nth(span.offset() as usize).map_or(file.text.len(), |(at, _)| at);
-    let start = span.byte_offset().map_or_else(by_chars, |at| at as usize);
-    let end = start + span.byte_len().unwrap_or(0) as usize;
-    Place::new(file, location.line() as u32, location.column() as u32, start..end)
+/// A [`Location`] in half the room, since every value of a file has one.
+#[derive(Clone, Copy)]
+struct Spot {
+    line: u32,
+    column: u32,
+    start: u32,
+    end: u32,
 }
 
-fn node(file: &Arc<SourceFile>, raw: Spanned<Raw>) -> Node {
-    let place = place(file, &raw.defined);
-    let value = match raw.value {
+impl From<Location> for Spot {
+    fn from(location: Location) -> Self {
+        let span = location.span();
+        let (start, len) = (span.byte_offset().unwrap_or(0) as u32, span.byte_len().unwrap_or(0) as u32);
+        Self { line: location.line() as u32, column: location.column() as u32, start, end: start + len }
+    }
+}
+
+impl Spot {
+    fn place(self, file: &Arc<SourceFile>) -> Place {
+        Place::new(file, self.line, self.column, self.start as usize..self.end as usize)
+    }
+}
+
+fn error_place(file: &Arc<SourceFile>, location: Location) -> Place {
+    let mut spot = Spot::from(location);
+    if location.span().byte_offset().is_none() {
+        // An error from the scanner counts characters only.
+        let at = file.text.char_indices().nth(location.span().offset() as usize);
+        spot.start = at.map_or(file.text.len(), |(at, _)| at) as u32;
+    }
+    spot.place(file)
+}
+
+fn node(file: &Arc<SourceFile>, Located(raw, spot): Located) -> Node {
+    let place = spot.place(file);
+    let value = match raw {
         Raw::Null => Value::Null,
         Raw::Typed => Value::Text(place.text().to_owned()),
         Raw::Text(text) => Value::Text(text),
@@ -120,13 +146,21 @@ fn node(file: &Arc<SourceFile>, raw: Spanned<Raw>) -> Node {
     Placed { value, place }
 }
 
+struct Located(Raw, Spot);
+
+impl<'de> serde::Deserialize<'de> for Located {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Spanned::deserialize(deserializer).map(|spanned| Self(spanned.value, spanned.defined.into()))
+    }
+}
+
 enum Raw {
     Null,
     /// A number or a boolean, whose text is taken from the file.
     Typed,
     Text(String),
-    List(Vec<Spanned<Raw>>),
-    Map(Vec<(Spanned<Raw>, Spanned<Raw>)>),
+    List(Vec<Located>),
+    Map(Vec<(Located, Located)>),
 }
 
 impl<'de> serde::Deserialize<'de> for Raw {

@@ -21,6 +21,15 @@ pub fn text(plain: &str) -> String {
     out.replace("://", ":<!---->//").replace("www.", "www<!---->.")
 }
 
+/// A sentence of ours: what it has between backticks is code, and the rest is [`text`].
+pub fn prose(sentence: &str) -> String {
+    let parts: Vec<_> = sentence.split('`').collect();
+    if parts.len() % 2 == 0 || sentence.contains("``") {
+        return text(sentence);
+    }
+    parts.iter().enumerate().map(|(at, part)| if at % 2 == 0 { text(part) } else { code(part) }).collect()
+}
+
 fn fence_for(content: &str, least: usize) -> String {
     let longest = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))
@@ -81,6 +90,7 @@ mod tests {
         fn any_text_reads_back_as_itself(plain in "a([a`*_<>&@#|~$!:/;()\\[\\]\\\\ ]|```|&lt;){0,16}a") {
             prop_assert_eq!(rendered(&text(&plain)), (plain.clone(), 0));
             prop_assert_eq!(rendered(&format!("x{}", code(&plain))), (format!("x{plain}"), 0));
+            prop_assert_eq!(rendered(&prose(&plain)).1, 0);
             let lines = format!("{plain}\n````\n");
             prop_assert_eq!(rendered(&block("sql", &lines)), (lines, 1));
         }

@@ -17,9 +17,10 @@ pub mod style;
 
 use std::io::{self, Write};
 
+use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{model::DatasetRef, text, warehouse::Source};
+use crate::{migrate::WorkTable, model::DatasetRef, text, warehouse::Source};
 
 /// Of every JSON output. An added field raises the minor number, and a break the major one.
 pub const FORMAT_VERSION: &str = "1.0";
@@ -50,4 +51,14 @@ pub fn provenance(source: &Source, datasets: &[DatasetRef]) -> String {
         _ => format!("{}: {}", text::count(datasets.len(), "dataset"), text::some_of(datasets, 4)),
     };
     text::one_line(&format!("Read {source}; saw {seen}.")).into_owned()
+}
+
+/// A migration's backup, with its age and the way to drop it.
+pub fn backup(now: Timestamp, work: &WorkTable) -> String {
+    let Some(since) = work.since else {
+        return format!("{} is the backup of a migration that has not finished", work.name);
+    };
+    let age = text::count(now.duration_since(since).as_hours().max(0) / 24, "day");
+    let origin = text::shell_word(work.origin.as_str());
+    format!("{} is a backup, {age} old; `bqpolicy migrate finish {origin}` drops it", work.name)
 }

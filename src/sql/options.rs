@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{ident, timestamp};
 use crate::{
-    model::{Change, Expiration, Partitioning, TableRef, Target},
+    model::{Change, Dataset, Expiration, Partitioning, TableRef, Target},
     text,
 };
 
@@ -38,7 +38,7 @@ pub fn set_options(target: &Target, changes: &[Change]) -> String {
 ///
 /// The copy is unpartitioned, so neither a dataset's default partition expiration nor a
 /// pattern's policy can expire it. `None` unless the table is partitioned by time.
-pub fn archive(table: &TableRef, partitioning: &Partitioning, cutoff: Timestamp) -> Option<String> {
+pub fn archive(table: &TableRef, dataset: &Dataset, partitioning: &Partitioning, cutoff: Timestamp) -> Option<String> {
     let day = text::date(cutoff);
     let (columns, filter) = match partitioning {
         // A string literal takes the column's own type, whichever of the three that is.
@@ -55,5 +55,11 @@ pub fn archive(table: &TableRef, partitioning: &Partitioning, cutoff: Timestamp)
     };
     let stem = &table.table()[..table.table().floor_char_boundary(1000)];
     let copy = table.sibling(&format!("archive_{}_{stem}", day.strftime("%Y%m%d")));
-    Some(format!("CREATE TABLE {} AS SELECT {columns} FROM {} WHERE {filter}", ident(copy), ident(table)))
+    let (copy, table) = (ident(copy), ident(table));
+    let create = format!("CREATE TABLE {copy} AS SELECT {columns} FROM {table} WHERE {filter}");
+    Some(match dataset.default_table_expiration {
+        Expiration::Never => create,
+        // CREATE ignores a NULL option, so only a second statement sheds the dataset's default.
+        Expiration::Millis(_) => format!("{create};\nALTER TABLE {copy} SET OPTIONS (expiration_timestamp = NULL)"),
+    })
 }

@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
+use jiff::civil::Date;
+
 use crate::{
     plan::{Plan, Row},
     policy::Place,
@@ -17,11 +19,14 @@ pub fn groups(plan: &Plan) -> Vec<Group<'_>> {
     let (mut groups, mut positions) = (Vec::<Group<'_>>::new(), HashMap::new());
     for row in &plan.rows {
         let key = (
-            (row.state(), row.is_dataset(), &row.outcome, &row.notes),
+            (row.state(), row.is_dataset(), &row.outcome),
             row.steps.iter().map(|step| (&step.change, step.status)).collect::<Vec<_>>(),
-            row.risks.iter().map(|risk| (risk.hazard.kind, &risk.consent, risk.binding)).collect::<Vec<_>>(),
+            row.risks
+                .iter()
+                .map(|risk| (risk.hazard.kind, &risk.consent, risk.binding, risk.hazard.loss.is_some()))
+                .collect::<Vec<_>>(),
             row.reasons.iter().map(|reason| &reason.message).collect::<Vec<_>>(),
-            row.migration.as_ref().map(|outline| (outline.refusals.len(), outline.warnings.len())),
+            row.migration.as_ref().map(|outline| (&outline.refusals, outline.warnings.len())),
         );
         let at = *positions.entry(key).or_insert(groups.len());
         if at == groups.len() {
@@ -55,6 +60,17 @@ impl<'a> Group<'a> {
             (true, _) => self.first().name.clone(),
             (false, _) => crate::text::count(self.rows.len(), noun),
         }
+    }
+
+    /// The notes that every row has.
+    pub fn common_notes(&self) -> Vec<&'a String> {
+        self.first().notes.iter().filter(|note| self.rows.iter().all(|row| row.notes.contains(note))).collect()
+    }
+
+    /// The row whose new expiration is the first to delete anything.
+    pub fn soonest_deletion(&self) -> Option<&'a Row> {
+        let expiring = self.rows.iter().copied().filter(|row| row.expiry.is_some());
+        expiring.min_by_key(|row| row.first_deletion().unwrap_or(Date::MAX))
     }
 
     /// Whether every row comes from the same policy lines, which are then shown once.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Verb, backup, caveat, consent, first_deletion,
+    Verb, caveat, consent, first_deletion,
     group::{Group, groups, places},
     heading, migration_command, migration_heading, total_loss, verdict,
 };
@@ -16,7 +16,8 @@ use crate::{
     model::HazardKind,
     plan::{Depth, Outcome, Plan, Risk, Row, Status, statement, writes},
     report::{
-        markdown::{COMMENT_LIMIT, block, code, details, text},
+        backup,
+        markdown::{COMMENT_LIMIT, block, code, details, prose},
         provenance,
     },
     text::{count, number, some_of},
@@ -56,11 +57,11 @@ impl Comment {
 }
 
 pub fn markdown(out: &mut dyn Write, plan: &Plan, verb: Verb) -> io::Result<()> {
-    let mut comment = Comment(format!("## bqpolicy\n\n**{}**\n\n", text(&verdict(plan, verb))));
+    let mut comment = Comment(format!("## bqpolicy\n\n**{}**\n\n", prose(&verdict(plan, verb))));
     let mut risks: Vec<_> = plan.rows.iter().flat_map(|row| row.risks.iter().map(move |risk| (row, risk))).collect();
     risks.sort_by_key(|(_, risk)| (risk.hazard.kind, Reverse(risk.hazard.loss.map_or(u64::MAX, |loss| loss.rows))));
     if !risks.is_empty() {
-        comment.0 += &format!("> [!CAUTION]\n> {}\n\n", text(&hazard_totals(plan, &risks)));
+        comment.0 += &format!("> [!CAUTION]\n> {}\n\n", prose(&hazard_totals(plan, &risks)));
     }
     comment.list("Hazards", "hazard", 60, risks.iter().map(|(row, risk)| hazard(plan, row, risk)));
 
@@ -70,11 +71,11 @@ pub fn markdown(out: &mut dyn Write, plan: &Plan, verb: Verb) -> io::Result<()> 
         "Errors",
         "error",
         75,
-        errors.into_iter().map(|group| format!("{}: {}", names(group, 3), text(&causes(group.first()).join("; ")))),
+        errors.into_iter().map(|group| format!("{}: {}", names(group, 3), prose(&causes(group.first()).join("; ")))),
     );
     let warnings: Vec<_> =
-        plan.warnings.iter().cloned().chain(plan.backups.iter().map(|work| backup(plan, work))).collect();
-    comment.list("Warnings", "warning", 85, warnings.iter().map(|warning| text(warning)));
+        plan.warnings.iter().cloned().chain(plan.backups.iter().map(|work| backup(plan.at, work))).collect();
+    comment.list("Warnings", "warning", 85, warnings.iter().map(|warning| prose(warning)));
 
     let folded = |group: &Group<'_>| {
         details(&format!("{} {}", heading(group.first().state()), group.title()), &detail(plan, group))
@@ -83,9 +84,11 @@ pub fn markdown(out: &mut dyn Write, plan: &Plan, verb: Verb) -> io::Result<()> 
     if left_out > 0 {
         comment.0 += &format!("**{} did not fit here**; {REST}.\n\n", count(left_out, "more block"));
     }
-    let sources: Vec<_> =
-        [provenance(&plan.source, &plan.datasets)].into_iter().chain(plan.notes.iter().cloned()).collect();
-    let sources = text(&sources.join(" "));
+    let sources: Vec<_> = [provenance(&plan.source, &plan.datasets)]
+        .into_iter()
+        .chain(plan.notes.iter().map(|note| format!("Note: {note}.")))
+        .collect();
+    let sources = prose(&sources.join(" "));
     writeln!(out, "{}{}", comment.0, &sources[..sources.floor_char_boundary(RESERVE / 2)])
 }
 
@@ -101,7 +104,7 @@ fn hazard(plan: &Plan, row: &Row, risk: &Risk) -> String {
     let mut parts = vec![risk.hazard.message.clone()];
     parts.extend((!risk.hazard.job_ids.is_empty()).then(|| format!("jobs: {}", some_of(&risk.hazard.job_ids, 3))));
     parts.extend(consent(plan, risk, &[row]));
-    format!("**{}** {}: {}", risk.hazard.kind, code(&row.name), text(&parts.join("; ")))
+    format!("**{}** {}: {}", risk.hazard.kind, code(&row.name), prose(&parts.join("; ")))
 }
 
 fn names(group: &Group<'_>, most: usize) -> String {
@@ -121,18 +124,13 @@ fn causes(row: &Row) -> Vec<String> {
 
 fn detail(plan: &Plan, group: &Group<'_>) -> String {
     let (row, mut body) = (group.first(), String::new());
-    let mut lines: Vec<_> = causes(row).iter().chain(&row.notes).map(|line| text(line)).collect();
+    let mut lines: Vec<_> = causes(row).iter().chain(group.common_notes()).map(|line| prose(line)).collect();
     let mut sources: Vec<_> = group.rows.iter().flat_map(|row| places(row)).collect();
     sources.sort();
-    sources.dedup();
-    lines.extend((!sources.is_empty()).then(|| format!("From {}", text(&some_of(sources, 4)))));
+    sources.dedup_by_key(|place| (place.path(), place.line));
+    lines.extend((!sources.is_empty()).then(|| format!("From {}", prose(&some_of(sources, 4)))));
     lines.extend((!group.is_single()).then(|| names(group, NAMED)));
-    let soonest = group
-        .rows
-        .iter()
-        .filter(|row| row.expiry.is_some())
-        .min_by_key(|row| row.first_deletion().unwrap_or(jiff::civil::Date::MAX));
-    lines.extend(soonest.and_then(|row| first_deletion(plan, row)));
+    lines.extend(group.soonest_deletion().and_then(|row| first_deletion(plan, row)));
 
     let mut diff = String::new();
     for step in &row.steps {
@@ -143,7 +141,11 @@ fn detail(plan: &Plan, group: &Group<'_>) -> String {
     body.extend((!diff.is_empty()).then(|| block("diff", &diff) + "\n"));
     lines.iter().for_each(|line| _ = writeln!(body, "- {line}"));
     if plan.options.depth == Depth::Hazards {
-        body += &remedies(plan, row);
+        let remedies = remedies(plan, row);
+        if !group.is_single() && !remedies.is_empty() {
+            let _ = writeln!(body, "\nFor {}, and likewise for each:", code(&row.name));
+        }
+        body += &remedies;
     }
     body
 }
@@ -156,19 +158,19 @@ fn remedies(plan: &Plan, row: &Row) -> String {
     body.extend((!statements.is_empty()).then(|| format!("\n{}", block("sql", &statements.join("\n")))));
     for hazard in row.risks.iter().map(|risk| &risk.hazard) {
         body.extend(
-            hazard.remedy.iter().map(|remedy| format!("\n{}:\n\n{}", text(&remedy.purpose), block("", &remedy.text))),
+            hazard.remedy.iter().map(|remedy| format!("\n{}:\n\n{}", prose(&remedy.purpose), block("", &remedy.text))),
         );
         body.extend(hazard.queries.iter().map(|query| format!("\n{}", block("sql", query))));
     }
     let Some(outline) = &row.migration else { return body };
-    let _ = writeln!(body, "\n{}\n", text(&migration_heading(outline)));
+    let _ = writeln!(body, "\n{}\n", prose(&migration_heading(outline)));
     for (at, step) in outline.steps.iter().enumerate() {
-        let _ = writeln!(body, "{}. {}", at + 1, text(&step.summary));
+        let _ = writeln!(body, "{}. {}", at + 1, prose(&step.summary));
         let sql = step.sql.as_deref().map(|sql| block("sql", sql)).unwrap_or_default();
         sql.lines().for_each(|line| _ = writeln!(body, "    {line}"));
     }
-    outline.refusals.iter().for_each(|refusal| _ = writeln!(body, "\n**Refused:** {}", text(refusal)));
-    outline.warnings.iter().for_each(|warning| _ = writeln!(body, "\nWarning: {}", text(warning)));
+    outline.refusals.iter().for_each(|refusal| _ = writeln!(body, "\n**Refused:** {}", prose(refusal)));
+    outline.warnings.iter().for_each(|warning| _ = writeln!(body, "\nWarning: {}", prose(warning)));
     let _ = writeln!(body, "\nRun {}.", code(&migration_command(row)));
     body
 }

@@ -12,7 +12,7 @@ pub use sql::sql;
 pub use text::text;
 
 use crate::{
-    migrate::{Outline, WorkTable},
+    migrate::Outline,
     plan::{Consent, Depth, Plan, Risk, Row, State, Status, describe_loss},
     text::{self as words, count, number},
 };
@@ -125,16 +125,4 @@ fn migration_heading(outline: &Outline) -> String {
 
 fn migration_command(row: &Row) -> String {
     format!("bqpolicy migrate run {}", words::shell_word(&row.name))
-}
-
-fn backup(plan: &Plan, work: &WorkTable) -> String {
-    let Some(since) = work.since else {
-        return format!("{} is the backup of a migration that has not finished", work.name);
-    };
-    let age = count(plan.at.duration_since(since).as_hours().max(0) / 24, "day");
-    format!(
-        "{} is a backup, {age} old; `bqpolicy migrate finish {}` drops it",
-        work.name,
-        words::shell_word(work.origin.as_str())
-    )
 }

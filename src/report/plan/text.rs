@@ -6,7 +6,7 @@ use anstyle::Style;
 use similar::{ChangeTag, TextDiff};
 
 use super::{
-    Verb, backup, caveat, consent, first_deletion,
+    Verb, caveat, consent, first_deletion,
     group::{Group, groups, places},
     heading, migration_command, migration_heading, monthly, total_loss, verdict,
 };
@@ -15,7 +15,7 @@ use crate::{
     model::{Change, Hazard},
     plan::{Depth, Outcome, Plan, Row, State, Status, statement, writes},
     report::{
-        provenance,
+        backup, provenance,
         style::{ADDED, BAD, CAUTION, CODE, FAINT, GOOD, REMOVED, STRONG},
     },
     text::{self, one_line},
@@ -28,13 +28,13 @@ const NAMED_IF_SKIPPED: usize = 3;
 pub fn text(out: &mut dyn Write, plan: &Plan, verb: Verb, all: bool) -> io::Result<()> {
     let mut page = Page { out, plan, all };
     page.line(0, FAINT, &provenance(&plan.source, &plan.datasets))?;
-    plan.notes.iter().try_for_each(|note| page.line(0, FAINT, note))?;
+    plan.notes.iter().try_for_each(|note| page.labelled(0, FAINT, "note", note))?;
     for group in groups(plan) {
         writeln!(page.out)?;
         page.block(&group)?;
     }
     writeln!(page.out)?;
-    plan.backups.iter().try_for_each(|work| page.labelled(0, CAUTION, "backup", &backup(plan, work)))?;
+    plan.backups.iter().try_for_each(|work| page.labelled(0, CAUTION, "backup", &backup(plan.at, work)))?;
     plan.warnings.iter().try_for_each(|warning| page.labelled(0, CAUTION, "warning", warning))?;
     page.line(0, STRONG, &verdict(plan, verb))
 }
@@ -92,13 +92,18 @@ impl Page<'_> {
             self.change(&step.change, &remarks.join(", "))?;
         }
         self.remedy(group)?;
-        row.notes.iter().try_for_each(|note| self.labelled(1, FAINT, "note", note))?;
-        if group.is_single() {
-            self.particulars(1, row, true)?;
-        } else {
-            self.members(group, shared)?;
+        let common = group.common_notes();
+        common.iter().try_for_each(|note| self.labelled(1, FAINT, "note", note))?;
+        if let Some(line) = group.soonest_deletion().and_then(|row| first_deletion(self.plan, row)) {
+            self.line(1, Style::new(), &line)?;
         }
-        for risk in &row.risks {
+        if group.is_single() {
+            self.jobs(1, row)?;
+        } else {
+            self.members(group, shared, &common)?;
+        }
+        for (at, risk) in row.risks.iter().enumerate() {
+            self.risk(group, at)?;
             let style = if risk.consent.is_given() { FAINT } else { CAUTION };
             consent(self.plan, risk, &group.rows).map_or(Ok(()), |consent| self.line(1, style, &consent))?;
         }
@@ -141,7 +146,9 @@ impl Page<'_> {
 
     fn migration(&mut self, group: &Group<'_>, outline: &Outline) -> io::Result<()> {
         if !group.is_single() {
-            self.line(1, FAINT, &format!("for {}, and likewise for each:", group.first().name))?;
+            let dollars: Option<f64> = group.rows.iter().map(|row| row.migration.as_ref()?.dollars).sum();
+            let total = dollars.map(|dollars| format!(" ({} in all)", text::dollars(dollars))).unwrap_or_default();
+            self.line(1, FAINT, &format!("for {}, and likewise for each{total}:", group.first().name))?;
         }
         self.line(1, Style::new(), &migration_heading(outline))?;
         for (at, step) in outline.steps.iter().enumerate() {
@@ -153,60 +160,89 @@ impl Page<'_> {
         self.labelled(1, FAINT, "run", &migration_command(group.first()))
     }
 
-    fn members(&mut self, group: &Group<'_>, shared: bool) -> io::Result<()> {
-        let skipped = group.first().state() == State::Skipped;
-        let most = if self.all {
-            usize::MAX
-        } else if skipped {
-            NAMED_IF_SKIPPED
-        } else {
-            NAMED
+    /// The rows of a group that are named, and how many are not.
+    fn named<'r>(&self, group: &'r Group<'r>) -> (&'r [&'r Row], usize) {
+        let most = match group.first().state() {
+            _ if self.all => usize::MAX,
+            State::Skipped => NAMED_IF_SKIPPED,
+            _ => NAMED,
         };
-        if let Some(total) = total_loss(self.plan, &group.rows) {
-            self.labelled(1, BAD, "deletes in all", &total)?;
+        let (named, rest) = group.rows.split_at(most.min(group.rows.len()));
+        (named, rest.len())
+    }
+
+    fn more(&mut self, more: usize) -> io::Result<()> {
+        if more == 0 {
+            return Ok(());
         }
-        for (at, row) in group.rows.iter().take(most).enumerate() {
+        self.line(2, FAINT, &format!("and {} more; --all names them", text::number(more as u64)))
+    }
+
+    /// Names the tables, unless their hazards will and there is nothing else to say of each.
+    fn members(&mut self, group: &Group<'_>, shared: bool, common: &[&String]) -> io::Result<()> {
+        let (named, more) = self.named(group);
+        let has_its_own = |row: &&Row| self.all || row.notes.len() > common.len();
+        if shared && !group.first().risks.is_empty() && !named.iter().any(has_its_own) {
+            return Ok(());
+        }
+        for row in named {
             write!(self.out, "    {}", one_line(&row.name))?;
             if let Some(place) = places(row).next().filter(|_| !shared) {
                 write!(self.out, "  {FAINT}# {}{FAINT:#}", one_line(&place.to_string()))?;
             }
             writeln!(self.out)?;
-            self.particulars(3, row, at == 0)?;
+            let own = row.notes.iter().filter(|note| !common.contains(note));
+            own.into_iter().try_for_each(|note| self.labelled(3, FAINT, "note", note))?;
+            if self.all {
+                first_deletion(self.plan, row).map_or(Ok(()), |line| self.line(3, Style::new(), &line))?;
+                self.jobs(3, row)?;
+            }
         }
-        let Some(rest) = group.rows.get(most..).filter(|rest| !rest.is_empty()) else { return Ok(()) };
-        let risky = if group.first().risks.is_empty() { "" } else { " with the same hazards" };
-        let first =
-            rest.iter().filter_map(|row| row.first_deletion()).min().map(|day| format!(", first deletion from {day}"));
-        let more = text::number(rest.len() as u64);
-        self.line(2, FAINT, &format!("and {more} more{risky}{}; --all names them", first.unwrap_or_default()))
+        self.more(more)
     }
 
-    /// What is true of this row alone.
-    fn particulars(&mut self, depth: usize, row: &Row, with_remedies: bool) -> io::Result<()> {
-        for risk in &row.risks {
-            self.hazard(depth, &risk.hazard, with_remedies || self.all)?;
-        }
-        if let Some(line) = first_deletion(self.plan, row) {
-            self.line(depth, Style::new(), &line)?;
-        }
+    fn jobs(&mut self, depth: usize, row: &Row) -> io::Result<()> {
         let jobs: Vec<_> = row.sent.iter().filter_map(|sent| sent.job_id.as_deref()).collect();
-        if jobs.is_empty() { Ok(()) } else { self.line(depth, FAINT, &format!("job {}", jobs.join(", "))) }
+        if jobs.is_empty() { Ok(()) } else { self.labelled(depth, FAINT, "job", &jobs.join(", ")) }
     }
 
-    fn hazard(&mut self, depth: usize, hazard: &Hazard, with_remedy: bool) -> io::Result<()> {
-        let saving = hazard.loss.map(|loss| format!(" ({} a month)", monthly(self.plan, loss.bytes)));
-        self.labelled(depth, BAD, hazard.kind.name(), &format!("{}{}", hazard.message, saving.unwrap_or_default()))?;
+    /// The hazard at one position, which is of the same kind in every row of a group.
+    fn risk(&mut self, group: &Group<'_>, at: usize) -> io::Result<()> {
+        let first = &group.first().risks[at].hazard;
+        if group.is_single() {
+            let saving = first.loss.map(|loss| format!(" ({} a month)", monthly(self.plan, loss.bytes)));
+            self.labelled(1, BAD, first.kind.name(), &format!("{}{}", first.message, saving.unwrap_or_default()))?;
+            return self.evidence(2, first, true);
+        }
+        let total = total_loss(self.plan, &group.rows).filter(|_| first.loss.is_some());
+        self.labelled(
+            1,
+            BAD,
+            first.kind.name(),
+            &total.map_or_else(|| group.title(), |total| format!("in all {total}")),
+        )?;
+        let (named, more) = self.named(group);
+        for (position, row) in named.iter().enumerate() {
+            self.labelled(2, Style::new(), &one_line(&row.name), &row.risks[at].hazard.message)?;
+            self.evidence(3, &row.risks[at].hazard, position == 0 || self.all)?;
+        }
+        self.more(more)
+    }
+
+    fn evidence(&mut self, depth: usize, hazard: &Hazard, with_remedy: bool) -> io::Result<()> {
         for (label, items) in [("run by", &hazard.principals), ("jobs", &hazard.job_ids)] {
             if !items.is_empty() {
-                self.labelled(depth + 1, FAINT, label, &text::some_of(items, if self.all { usize::MAX } else { 5 }))?;
+                self.labelled(depth, FAINT, label, &text::some_of(items, if self.all { usize::MAX } else { 5 }))?;
             }
         }
         for line in hazard.queries.iter().flat_map(|query| query.lines()) {
-            self.line(depth + 1, CODE, &format!("| {line}"))?;
+            self.line(depth, CODE, &format!("| {line}"))?;
         }
-        if let Some(remedy) = hazard.remedy.as_ref().filter(|_| with_remedy) {
-            self.line(depth + 1, FAINT, &format!("{}:", remedy.purpose))?;
-            self.lines(depth + 1, CODE, &remedy.text)?;
+        if let Some(remedy) =
+            hazard.remedy.as_ref().filter(|_| with_remedy && self.plan.options.depth == Depth::Hazards)
+        {
+            self.line(depth, FAINT, &format!("{}:", remedy.purpose))?;
+            self.lines(depth, CODE, &remedy.text)?;
         }
         Ok(())
     }
