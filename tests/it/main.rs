@@ -2,6 +2,7 @@
 
 mod bigquery;
 pub mod fake;
+mod manual;
 mod migrate;
 mod operate;
 mod reconcile;
