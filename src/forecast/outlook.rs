@@ -15,7 +15,7 @@ const PURGE_DELAY: i64 = 14 * DAY;
 /// Later rows go to `__UNPARTITIONED__`, so no table gains a partition after this year.
 const LAST_YEAR: i16 = 2159;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Forecast {
     /// `None` where they were not counted, and the layout alone rules the limit out.
     pub partitions: Option<u64>,
@@ -87,8 +87,7 @@ impl Coarser {
 impl Forecast {
     /// For a table whose partitions were not counted. `None` if that leaves the question open.
     pub fn from_layout(layout: &Layout) -> Option<Self> {
-        let never = Self { partitions: None, growth: None, limit_reached_on: None, days_left: None, ways_out: None };
-        (!can_fill(layout)).then_some(never)
+        (!can_fill(layout)).then(Self::default)
     }
 
     /// The worst case for a table of which only the count is known: a partition in every unit, up to now and from now on.
