@@ -32,6 +32,10 @@ impl TimeType {
         }
     }
 
+    fn at(self, hour: Timestamp) -> String {
+        self.literal(&hour.strftime("%Y-%m-%d").to_string(), &hour.strftime("%H").to_string())
+    }
+
     fn literal(self, day: &str, hour: &str) -> String {
         match self {
             Self::Date => format!("DATE '{day}'"),
@@ -115,7 +119,7 @@ impl Axis {
         match self {
             Self::Whole => unreachable!("an unpartitioned table is never sliced"),
             Self::Time(clock, unit) => match key.and_then(|key| PartitionId::Key(key).start(*unit)) {
-                Some(at) => clock.kind().literal(&at.strftime("%Y-%m-%d").to_string(), &at.strftime("%H").to_string()),
+                Some(at) => clock.kind().at(at),
                 None => clock.kind().literal(CALENDAR[usize::from(end)], "00"),
             },
             Self::Range(_, range) => key.unwrap_or(if end { range.end } else { range.start }).to_string(),
@@ -167,6 +171,12 @@ impl Axis {
         };
         let strays = strays.then(|| format!("{value} IS NULL OR {}", self.outside(&value)));
         Some(spans.iter().map(span).chain(strays).collect::<Vec<_>>().join(" OR "))
+    }
+
+    /// A condition for the rows in the time partitions before the one that starts at `at`.
+    pub(super) fn before(&self, at: Timestamp) -> Option<String> {
+        let Self::Time(clock, _) = self else { return None };
+        Some(format!("{0} >= {1} AND {0} < {2}", clock.sql(), self.bound(None, false), clock.kind().at(at)))
     }
 
     /// A condition that takes every row and still meets `require_partition_filter`.

@@ -1,26 +1,51 @@
 //! Migrations: changes of layout that need the rows copied or rewritten.
 //!
 //! All state lives in BigQuery, in labels, job IDs and work tables, so any machine can resume.
+//! `next` decides each step from what it finds there, and [`Runner`] performs it through a [`Backend`].
 
 mod axis;
+mod backend;
+mod goal;
+mod known;
+mod loss;
 mod names;
+mod next;
 mod obstacles;
 mod outline;
+mod perform;
+mod plan;
 mod record;
+mod remote;
+mod resource;
+mod runner;
+mod script;
+mod sight;
 mod slice;
 mod statement;
+mod status;
 mod step;
+mod views;
 
 use std::fmt;
 
-use serde::Serialize;
-
 pub use axis::{Axis, Clock, Route, TimeType};
+pub use backend::{Attachments, Backend, Ran};
+pub use goal::{Ending, Goal, Limits, Order, Stop};
+use known::Known;
 pub use names::{Names, WorkTable, work_table, work_tables};
+use next::Decision;
 pub use outline::{Outline, OutlineStep, outline};
-pub use record::{Phase, Record, Seal, Token, is_labelled, is_unfinished};
+pub use plan::Plan;
+use record::{Phase, Record, Seal, Token};
+pub use record::{is_labelled, is_unfinished};
+pub use remote::Remote;
+pub use runner::{Outcome, Runner};
+use serde::Serialize;
+pub use sight::Sight;
+use sight::{Seen, State};
 pub use slice::{Census, Digest, Slice};
 pub use statement::{Side, Statement};
+pub use status::{Stage, Status};
 pub use step::{Move, Purpose, Step};
 
 use crate::model::Layout;

@@ -45,7 +45,7 @@ pub fn outline(
     dollars_per_tib: f64,
 ) -> Outline {
     let strategy = Strategy::choose(strategy, &table.layout, wanted);
-    let steps = steps(table, wanted, strategy, &[Slice::All], None);
+    let steps = steps(table, wanted, strategy, &[Slice::All], None, wanted.partitioning.granularity().is_some());
     let bytes = table.size().map(|size| scan(table, size, wanted, strategy, 1));
     Outline {
         reason: reason(&table.layout, wanted, strategy),
@@ -112,9 +112,19 @@ fn prunes(from: &Partitioning, to: &Partitioning) -> bool {
     !from.is_none() && from.field() == to.field()
 }
 
-/// The most partitions in one batch. The limit is on those written, so an unpartitioned table has none.
-pub(super) fn batch_limit(to: &Partitioning) -> usize {
-    if to.is_none() { usize::MAX } else { BATCH }
+/// The most of a table's `partitions` in one batch. Where batches cost no extra scan they are also kept small,
+/// since an interrupted one is done again and a query may run for only six hours.
+pub(super) fn batch_limit(table: &Table, wanted: &Layout, partitions: usize) -> usize {
+    const BATCH_BYTES: u64 = 1 << 39;
+    if wanted.partitioning.is_none() {
+        return usize::MAX;
+    }
+    let bytes =
+        table.size().filter(|_| prunes(&table.layout.partitioning, &wanted.partitioning)).map_or(0, |s| s.bytes);
+    match bytes.div_ceil(BATCH_BYTES) {
+        0 | 1 => BATCH,
+        batches => partitions.div_ceil(usize::try_from(batches).unwrap_or(usize::MAX)).clamp(1, BATCH),
+    }
 }
 
 /// A longer or cleared expiration, which goes out before anything else.
@@ -142,9 +152,10 @@ pub(super) fn steps(
     strategy: Strategy,
     batches: &[Slice],
     now: Option<Timestamp>,
+    states_expiration: bool,
 ) -> Vec<Step> {
     let names = Names::of(&table.name);
-    let mut steps = Vec::from_iter(lengthen(table, wanted.expiration));
+    let mut steps = Vec::from_iter(lengthen(table, wanted.expiration).filter(|_| states_expiration));
     let reached = match strategy {
         Strategy::Rewrite => {
             let clustering = wanted.clustering.clone();

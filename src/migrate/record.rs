@@ -8,8 +8,8 @@ use std::{fmt, str::FromStr};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use super::Digest;
-use crate::model::{Expiration, Labels, Table};
+use super::{Digest, names::short_hash};
+use crate::model::{Clustering, ColumnName, Expiration, Labels, Table, fold_case};
 
 const ID: &str = "bqpolicy-migration";
 const PHASE: &str = "bqpolicy-phase";
@@ -53,6 +53,22 @@ pub(super) fn mark(id: &str) -> Map<String, Value> {
 /// The labels of a patch that removes every trace.
 pub(super) fn erase() -> Map<String, Value> {
     KEYS.into_iter().map(|key| (key.to_owned(), Value::Null)).collect()
+}
+
+fn hash_column(name: &ColumnName) -> String {
+    short_hash(&fold_case(name.as_str()), 6)
+}
+
+/// A cluster list in a form that a label can hold, whatever the names.
+pub(super) fn hash_columns(clustering: &Clustering) -> String {
+    clustering.0.iter().map(hash_column).collect::<Vec<_>>().join("_")
+}
+
+/// The reverse of [`hash_columns`]. `None` if a column is gone.
+pub(super) fn find_columns(hashes: &str, table: &Table) -> Option<Clustering> {
+    let find =
+        |hash| table.columns()?.iter().map(|column| &column.name).find(|name| hash_column(name) == hash).cloned();
+    hashes.split_terminator('_').map(find).collect::<Option<_>>().map(Clustering)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -48,6 +48,12 @@ impl Slice {
         }
     }
 
+    /// The first key past this slice; `None` if it runs to the last.
+    pub(super) fn end(&self) -> Option<i64> {
+        let Self::Some { spans, .. } = self else { return None };
+        spans.last()?.1
+    }
+
     /// Slices, in order, that take in the partitions `due` and each hold at most `most` of those `known`.
     pub fn batches(known: &BTreeSet<PartitionId>, due: impl Fn(PartitionId) -> bool, most: usize) -> Vec<Self> {
         if known.len() <= most && known.iter().all(|&id| due(id)) {

@@ -85,6 +85,9 @@ pub enum Statement {
         from: TableRef,
         to: TableRef,
     },
+    Drop {
+        table: TableRef,
+    },
 }
 
 impl Statement {
@@ -101,6 +104,7 @@ impl Statement {
                 format!("UPDATE {table} AS {alias} SET {column} = {column} WHERE {condition}")
             }
             Self::Rename { from, to } => format!("ALTER TABLE {} RENAME TO {}", ident(from), ident(to.table())),
+            Self::Drop { table } => format!("DROP TABLE {}", ident(table)),
         }
     }
 }

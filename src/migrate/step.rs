@@ -19,6 +19,7 @@ pub enum Purpose {
     Recluster,
     Advance,
     Complete,
+    Restore,
     Unlabel,
 }
 
@@ -37,11 +38,14 @@ pub enum Step {
     /// Reads what a table's resource does not show: its dataset, row policies, indexes and dependants.
     Inspect {
         table: TableRef,
+        thorough: bool,
     },
     /// Renames an empty table made from this resource, to see what a rename does to it.
     TryRename {
         resource: Value,
     },
+    /// Drops what an interrupted [`Self::TryRename`] left.
+    Sweep,
     /// Reads the sizes of a table's own partitions, from metadata.
     Measure {
         table: TableRef,
@@ -85,11 +89,23 @@ impl Step {
         Self::Patch { table: table.clone(), purpose, changes, fields }
     }
 
+    /// Whether it changes one of the migration's three tables.
+    pub fn writes(&self) -> bool {
+        match self {
+            Self::Create { .. } | Self::Grant { .. } | Self::Patch { .. } | Self::Rename { .. } | Self::Drop { .. } => {
+                true
+            }
+            Self::Query(statement) => !matches!(statement, Statement::Peek { .. } | Statement::Count { .. }),
+            Self::Inspect { .. } | Self::TryRename { .. } | Self::Sweep | Self::Measure { .. } | Self::Fence => false,
+        }
+    }
+
     pub fn summary(&self) -> String {
         match self {
-            Self::Inspect { table } => format!("Check what is attached to {}", table.table()),
+            Self::Inspect { table, .. } => format!("Check what is attached to {}", table.table()),
             Self::TryRename { .. } => "Try a rename on an empty table".to_owned(),
             Self::Measure { table } => format!("Read the partition sizes of {}", table.table()),
+            Self::Sweep => "Look for leftover work tables".to_owned(),
             Self::Fence => "Wait for the jobs of earlier runs".to_owned(),
             Self::Create { table, layout, .. } => format!(
                 "Create {} from the old definition, with partition_by: {}, cluster_by: {} and no expiration",
@@ -117,7 +133,7 @@ impl Step {
         match self {
             Self::Query(statement) => Some(statement.sql()),
             Self::Rename { from, to, .. } => Some(Statement::Rename { from: from.clone(), to: to.clone() }.sql()),
-            Self::Drop { table } => Some(format!("DROP TABLE {}", sql::ident(table))),
+            Self::Drop { table } => Some(Statement::Drop { table: table.clone() }.sql()),
             Self::Patch { table, changes, .. } => {
                 let has_ddl = !changes.is_empty() && !changes.iter().any(|c| matches!(c, Change::Clustering { .. }));
                 has_ddl.then(|| sql::set_options(&Target::Table(table.clone()), changes))
@@ -126,6 +142,7 @@ impl Step {
             | Self::TryRename { .. }
             | Self::Measure { .. }
             | Self::Fence
+            | Self::Sweep
             | Self::Create { .. }
             | Self::Grant { .. } => None,
         }
@@ -145,6 +162,7 @@ fn patch_summary(table: &str, purpose: Purpose, changes: &[Change]) -> String {
         Purpose::Advance => "Record the progress".to_owned(),
         Purpose::Complete if changes.is_empty() => "Record that the migration is complete".to_owned(),
         Purpose::Complete => format!("Only now set {settings}"),
+        Purpose::Restore => format!("Abandon the rewrite of {table}, and put its cluster columns back"),
         Purpose::Unlabel => format!("Remove the migration's labels from {table}"),
     }
 }
@@ -173,5 +191,6 @@ fn query_summary(statement: &Statement) -> String {
         }
         Statement::Rewrite { slice, .. } => format!("Rewrite {} in place", rows(slice)),
         Statement::Rename { from, to } => format!("Rename {} to {}", from.table(), to.table()),
+        Statement::Drop { table } => format!("Drop {}", table.table()),
     }
 }
