@@ -14,7 +14,6 @@ mod rest;
 mod rules;
 mod select;
 mod table;
-mod tests;
 mod views;
 
 use std::{

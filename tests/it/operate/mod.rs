@@ -1,1 +1,7 @@
-//! operate
+//! Running in production: the operator, the webhook, and what `deploy/` ships.
+
+mod action;
+mod fake_itself;
+mod operator;
+mod watch;
+mod webhook;

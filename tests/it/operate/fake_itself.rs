@@ -1,12 +1,13 @@
 //! The fake's own promises, on which every other test leans.
-#![cfg(test)]
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Refusal, Reply};
-use crate::support::World;
+use crate::{
+    fake::{Refusal, Reply},
+    support::World,
+};
 
 async fn send(w: &World, request: &str, body: Value) -> reqwest::Result<(u16, Value)> {
     let (verb, path) = request.split_once(' ').unwrap();
