@@ -49,7 +49,7 @@ pub async fn find(
         if !governed || !selection.has_table(&work.origin, dataset.case) {
             continue;
         }
-        if work.since.is_none() && estate.matched_by(&(&work.origin).into()).next().is_none() {
+        if estate.matched_by(&(&work.origin).into()).next().is_none() {
             rows.retain(|row| row.name != work.origin.as_str());
             rows.push(Row::new(work.origin.as_str(), Action::Migrate, vec![under_way()]));
         }

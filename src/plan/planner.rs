@@ -112,10 +112,20 @@ impl<'a> Planner<'a> {
         self.deepen(rows).await
     }
 
+    /// What has been found worth a warning so far, such as job history that could not be read.
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.iter().cloned().collect()
+    }
+
+    /// What the findings so far rest on.
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.iter().cloned().collect()
+    }
+
     /// Brings a plan's warnings and bill up to date after replans.
     pub fn settle(&self, plan: &mut Plan) {
-        plan.warnings = self.warnings.iter().cloned().collect();
-        plan.notes = self.notes.iter().cloned().collect();
+        plan.warnings = self.warnings();
+        plan.notes = self.notes();
         plan.bytes_billed = self.warehouse.bytes_billed();
         plan.sort();
     }
