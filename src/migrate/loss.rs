@@ -4,7 +4,9 @@ use jiff::{Timestamp, civil::Date};
 
 use super::{Axis, Census, Side};
 use crate::{
-    model::{Expiration, Hazard, HazardKind, Layout, Loss, Partition, PartitionId, Partitioning, Remedy, Table},
+    model::{
+        Dataset, Expiration, Hazard, HazardKind, Layout, Loss, Partition, PartitionId, Partitioning, Remedy, Table,
+    },
     sql, text,
 };
 
@@ -42,7 +44,13 @@ pub(super) fn kept_from(layout: &Layout, now: Timestamp) -> Option<Timestamp> {
 }
 
 /// The hazard, if `to` removes any of these partitions of the new layout. `None` for `partitions` is unmeasured.
-pub(super) fn hazard(old: &Table, to: &Layout, partitions: Option<&[Partition]>, now: Timestamp) -> Option<Hazard> {
+pub(super) fn hazard(
+    old: &Table,
+    dataset: Option<&Dataset>,
+    to: &Layout,
+    partitions: Option<&[Partition]>,
+    now: Timestamp,
+) -> Option<Hazard> {
     let kept_from = kept_from(to, now)?;
     let due = |partition: &&Partition| partition.rows > 0 && is_due(partition.id, to, now);
     let loss = partitions.map(|partitions| partitions.iter().filter(due).map(Loss::from).sum::<Loss>());
@@ -64,12 +72,10 @@ pub(super) fn hazard(old: &Table, to: &Layout, partitions: Option<&[Partition]>,
     // Rows that have no ingestion time yet cannot be picked out by one.
     let can_archive =
         to.partitioning.field().is_some() || matches!(old.layout.partitioning, Partitioning::Ingestion { .. });
-    let archive = sql::archive(&old.name, &to.partitioning, kept_from).filter(|_| can_archive);
     let required = Side::new(old, Axis::Whole).required.and_then(|axis| axis.everything());
-    let remedy = archive.map(|text| Remedy {
-        purpose: "to archive those rows first".to_owned(),
-        text: required.map_or_else(|| text.clone(), |required| format!("{text} AND ({required})")),
-    });
+    let archive = |dataset| sql::archive(&old.name, dataset, &to.partitioning, kept_from, required.as_deref());
+    let purpose = "to archive those rows first".to_owned();
+    let remedy = dataset.filter(|_| can_archive).and_then(archive).map(|text| Remedy { purpose, text });
     Some(Hazard { loss, remedy, ..Hazard::new(HazardKind::DeletesData, message) })
 }
 

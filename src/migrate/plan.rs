@@ -66,7 +66,7 @@ impl Plan {
             plan.script = script::comments(&brief.steps);
             plan.hazards.extend(
                 loss::is_possible(&order.subject.layout, &order.wanted)
-                    .then(|| loss::hazard(&order.subject, &order.wanted, None, now))
+                    .then(|| loss::hazard(&order.subject, Some(dataset), &order.wanted, None, now))
                     .flatten(),
             );
             (plan.strategy, plan.reason, plan.steps) = (Some(brief.strategy), Some(brief.reason), brief.steps);

@@ -166,20 +166,22 @@ pub struct Seal {
     /// The new table's creation time. A rename keeps it, and a copy that has the same labels does not.
     pub successor: Timestamp,
     pub digest: Digest,
+    /// Its `numRows`, which can count rows that no query sees, such as expired ones.
+    pub listed_rows: u64,
 }
 
 impl Seal {
     pub fn read(labels: &Labels) -> Option<Self> {
         let time = |ms: &str| Timestamp::from_millisecond(ms.parse().ok()?).ok();
-        let (at, successor) = labels.get(SEAL)?.split_once('_')?;
+        let [at, successor, listed] = labels.get(SEAL)?.split('_').collect::<Vec<_>>()[..] else { return None };
         let (rows, sum) = labels.get(ROWS)?.split_once('_')?;
         let digest = Digest { rows: rows.parse().ok()?, sum: sum.parse().ok()? };
-        Some(Self { at: time(at)?, successor: time(successor)?, digest })
+        Some(Self { at: time(at)?, successor: time(successor)?, digest, listed_rows: listed.parse().ok()? })
     }
 
     pub fn labels(&self) -> Map<String, Value> {
         to_labels([
-            (SEAL, format!("{}_{}", self.at.as_millisecond(), self.successor.as_millisecond())),
+            (SEAL, format!("{}_{}_{}", self.at.as_millisecond(), self.successor.as_millisecond(), self.listed_rows)),
             (ROWS, format!("{}_{}", self.digest.rows, self.digest.sum)),
         ])
     }
@@ -218,7 +220,7 @@ mod tests {
             assert_eq!(Record::read(&stored(record.labels())), Some(record));
         }
         let at = Timestamp::from_millisecond(1_800_000_000_123).unwrap();
-        let seal = Seal { at, successor: at, digest: Digest { rows: u64::MAX, sum: i128::MIN } };
+        let seal = Seal { at, successor: at, digest: Digest { rows: u64::MAX, sum: i128::MIN }, listed_rows: u64::MAX };
         assert_eq!(Seal::read(&stored(seal.labels())), Some(seal));
     }
 }

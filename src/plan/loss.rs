@@ -129,7 +129,7 @@ impl Expiry {
             }
             Err(why) => format!("may delete {rows}, which is not measured: {why}"),
         };
-        let archive = || sql::archive(&table?.name, &live.dataset, partitioning?, kept_from?);
+        let archive = || sql::archive(&table?.name, &live.dataset, partitioning?, kept_from?, None);
         Some(Hazard {
             loss: self.measure.as_ref().ok().map(|measure| measure.loss),
             remedy: archive().map(|text| Remedy { purpose: "to archive those rows first".to_owned(), text }),

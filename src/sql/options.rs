@@ -37,8 +37,15 @@ pub fn set_options(target: &Target, changes: &[Change]) -> String {
 /// A statement that copies the rows before `cutoff` into a new table beside this one.
 ///
 /// The copy is unpartitioned, so neither a dataset's default partition expiration nor a
-/// pattern's policy can expire it. `None` unless the table is partitioned by time.
-pub fn archive(table: &TableRef, dataset: &Dataset, partitioning: &Partitioning, cutoff: Timestamp) -> Option<String> {
+/// pattern's policy can expire it. `None` unless `partitioning` is by time. Where that is not the table's
+/// own, `required` is a condition that meets its required filter.
+pub fn archive(
+    table: &TableRef,
+    dataset: &Dataset,
+    partitioning: &Partitioning,
+    cutoff: Timestamp,
+    required: Option<&str>,
+) -> Option<String> {
     let day = text::date(cutoff);
     let (columns, filter) = match partitioning {
         // A string literal takes the column's own type, whichever of the three that is.
@@ -56,7 +63,8 @@ pub fn archive(table: &TableRef, dataset: &Dataset, partitioning: &Partitioning,
     let stem = &table.table()[..table.table().floor_char_boundary(1000)];
     let copy = table.sibling(&format!("archive_{}_{stem}", day.strftime("%Y%m%d")));
     let (copy, table) = (ident(copy), ident(table));
-    let create = format!("CREATE TABLE {copy} AS SELECT {columns} FROM {table} WHERE {filter}");
+    let required = required.map_or_else(String::new, |required| format!(" AND ({required})"));
+    let create = format!("CREATE TABLE {copy} AS SELECT {columns} FROM {table} WHERE {filter}{required}");
     Some(match dataset.default_table_expiration {
         Expiration::Never => create,
         // CREATE ignores a NULL option, so only a second statement sheds the dataset's default.

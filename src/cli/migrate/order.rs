@@ -8,7 +8,7 @@ use crate::{
     cli::{Globals, plan::parse_price},
     migrate::{self, Names, Order, Strategy},
     model::{Allow, Case, Change, Dataset, Expiration, HazardKind, Property, Table, TableKind, TableRef},
-    plan::{Action, Live, Options, Plan, Planner, Prices, Row, Status},
+    plan::{Action, Live, Options, Planner, Prices, Reason, Row, Status},
     rulebook::Rulebook,
     text,
     warehouse::{Warehouse, if_exists},
@@ -68,14 +68,11 @@ impl Terms {
 
         let options = Options { workload: self.workload.clone(), ..Options::default() };
         let mut planner = Planner::new(warehouse, rulebook, &options);
-        let rows = planner.replan(vec![Live { dataset: Arc::new(dataset.clone()), table: Some(table.clone()) }]).await;
-        let (datasets, in_sync, backups, warnings, notes, bytes_billed) = Default::default();
-        let (source, at, options) = (warehouse.source(), warehouse.now(), options.clone());
-        let mut plan = Plan { source, at, options, datasets, in_sync, rows, backups, warnings, notes, bytes_billed };
-        planner.settle(&mut plan);
-        let row = plan.rows.pop().unwrap_or_else(|| Row::new(table.name.as_str(), Action::Skipped, Vec::new()));
+        let mut rows =
+            planner.replan(vec![Live { dataset: Arc::new(dataset.clone()), table: Some(table.clone()) }]).await;
+        let row = rows.pop().unwrap_or_else(|| Row::new(table.name.as_str(), Action::Skipped, Vec::new()));
         if row.is_error() {
-            let describe = |reason: &crate::plan::Reason| {
+            let describe = |reason: &Reason| {
                 let places = reason.places.iter().map(|place| format!(" ({}:{})", place.path(), place.line));
                 text::one_line(&(reason.message.clone() + &places.collect::<String>())).into_owned()
             };
@@ -95,7 +92,7 @@ impl Terms {
         }
         wanted.require_filter &= !wanted.partitioning.is_none();
 
-        let mut warnings = plan.warnings;
+        let mut warnings = planner.warnings();
         if !audited.is_empty() {
             let properties = text::some_of(audited.iter().map(Change::property), 4);
             let mode = if all_wait { "partition_by is in audit mode" } else { "in audit mode" };

@@ -104,8 +104,10 @@ impl Facts<'_> {
     pub fn loss(&self, old: &Table, wanted: &Layout, partitions: Option<&[Partition]>) -> Option<Hazard> {
         let has_rows = old.size().is_some_and(|size| size.rows > 0);
         let partitions = partitions.filter(|partitions| !has_rows || !partitions.is_empty());
+        let dataset = self.known.inspection.as_ref().map(|(dataset, _)| dataset);
         let table = || Table { name: self.sight.names.live.clone(), ..old.clone() };
-        loss::is_possible(&old.layout, wanted).then(|| loss::hazard(&table(), wanted, partitions, self.sight.now))?
+        loss::is_possible(&old.layout, wanted)
+            .then(|| loss::hazard(&table(), dataset, wanted, partitions, self.sight.now))?
     }
 
     pub(super) fn consent(&self, order: &Order, loss: Option<Hazard>) -> Gate {

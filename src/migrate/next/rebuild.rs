@@ -63,7 +63,12 @@ impl Facts<'_> {
         self.consent(order, self.loss(&backup.table, &order.wanted, Some(&loss::sized(census, &backup.table))))?;
 
         let successor = copy.table.created.unwrap_or_default();
-        let seal = Seal { at: self.sight.now, successor, digest: census.values().copied().sum() };
+        let seal = Seal {
+            at: self.sight.now,
+            successor,
+            digest: census.values().copied().sum(),
+            listed_rows: backup.size().rows,
+        };
         let is_sealed = Seal::read(&backup.table.labels).is_some_and(|own| own == Seal { at: own.at, ..seal });
         ensure(is_sealed && self.known.has_sealed, || {
             let mut labels = record::mark(record::id_of(&copy.table).unwrap_or_default());
