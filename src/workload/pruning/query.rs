@@ -215,6 +215,7 @@ impl Walker<'_> {
         scope: &Scope<'_>,
         windows: &mut Vec<WindowKeys>,
     ) -> Walk<Relation> {
+        self.spend(scope.width())?;
         let except =
             options.opt_except.iter().flat_map(|e| [&e.first_element].into_iter().chain(&e.additional_elements));
         let except: HashSet<String> = except.map(folded).collect();
