@@ -19,6 +19,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+/// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 struct Arguments {
     /// Every `.sql` file under this is one job

@@ -16,7 +16,7 @@ use crate::model::TableRef;
 
 /// By the names that [`Catalog::judged`] takes.
 pub(super) fn usages(group: Group, findings: Findings, catalog: &Catalog, keep_text: bool) -> Vec<(TableRef, Usage)> {
-    let mut written = findings.written.clone();
+    let mut written: BTreeMap<_, _> = findings.written.iter().cloned().collect();
     if let Some((table, how)) =
         group.destination.as_ref().and_then(|name| catalog.judged(name).next()).zip(write_kind(&group))
     {
@@ -53,7 +53,7 @@ fn readings(group: &Group, findings: Findings, catalog: &Catalog) -> BTreeMap<Ta
         None => Some(Verdict::NotFetched),
         Some(_) => findings.doubt(),
     };
-    let mut readings = findings.readings;
+    let mut readings = BTreeMap::from_iter(findings.readings);
     for filter in readings.values_mut().flat_map(|reading| reading.columns.values_mut()) {
         filter.verdict = doubt.into_iter().fold(filter.verdict, Verdict::min);
     }

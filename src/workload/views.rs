@@ -60,9 +60,10 @@ pub(super) async fn analyse_through_views(
     let mut again = Vec::new();
     for at in open {
         let found = &mut findings[at];
-        if found.unknown.iter().all(|name| catalog.is_plain_table(name)) && !has_uncertainty(found) {
-            found.unknown.clear();
+        if found.unknown.iter().all(|name| catalog.is_no_view(name, &jobs[at])) && !has_uncertainty(found) {
+            found.unknown = Vec::new();
         } else {
+            *found = Findings::default();
             again.push(at);
         }
     }
@@ -74,7 +75,7 @@ pub(super) async fn analyse_through_views(
 }
 
 fn has_uncertainty(findings: &Findings) -> bool {
-    let filters = findings.readings.values().flat_map(|reading| reading.columns.values());
+    let filters = findings.readings.iter().flat_map(|(_, reading)| reading.columns.values());
     filters.map(|filter| filter.verdict).map(Verdict::class).any(|class| class == Class::Uncertain)
 }
 

@@ -113,8 +113,15 @@ impl Catalog {
         }
     }
 
-    pub fn is_plain_table(&self, name: &TableRef) -> bool {
-        matches!(self.others.get(name), Some(Entry::Table(_)))
+    /// Whether a name that was unknown has turned out to lead to no judged table.
+    pub fn is_no_view(&self, name: &TableRef, job: &Job<'_>) -> bool {
+        let is_elsewhere =
+            |other: &TableRef| other != name && other.dataset() == name.dataset() && other.table() == name.table();
+        match self.others.get(name) {
+            Some(Entry::Table(_)) => true,
+            Some(Entry::Absent) => !job.referenced.iter().any(is_elsewhere),
+            Some(Entry::View(_) | Entry::Unreadable) | None => false,
+        }
     }
 
     /// The judged tables that a name stands for: one, or those that a wildcard such as `events_*` matches.

@@ -16,8 +16,8 @@ impl Walker<'_> {
     pub(super) fn write(&mut self, target: &ObjectName, how: WriteKind) -> Walk<()> {
         self.spend(self.job.referenced.len())?;
         if let Resolved::Judged(name, _) = self.catalog.resolve(&parts(target), self.job) {
-            self.findings.named.insert(name.clone());
-            let known = self.findings.written.entry(name).or_insert(how);
+            self.seen.named.insert(name.clone());
+            let known = self.seen.written.entry(name).or_insert(how);
             *known = how.max(*known);
         }
         Ok(())

@@ -94,13 +94,13 @@ impl Walker<'_> {
         }
         match self.catalog.resolve(&path, self.job) {
             Resolved::Judged(name, schema) => {
-                self.findings.named.insert(name.clone());
+                self.seen.named.insert(name.clone());
                 return self.table(Some(name), schema);
             }
             Resolved::Table(Some(schema)) => return self.table(None, schema),
             Resolved::View(view) => return self.view(view),
             Resolved::Table(None) => {}
-            Resolved::Unknown(name) => drop(self.findings.unknown.insert(name)),
+            Resolved::Unknown(name) => drop(self.seen.unknown.insert(name)),
             Resolved::Hidden => self.doubt(Verdict::HiddenSource),
         }
         Ok(vec![Output::UNKNOWN])

@@ -18,7 +18,6 @@ mod time;
 mod tokens;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::atomic::{AtomicUsize, Ordering},
     thread,
@@ -51,16 +50,18 @@ pub struct Job<'a> {
     pub at: Timestamp,
 }
 
-/// What one query does. Tables go by the names that [`Catalog::judged`] takes.
+/// What one query does. Tables go by the names that [`Catalog::judged`] takes, each once.
+///
+/// A whole history's findings are held at once, and a list is a tenth the size of a small map.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
     /// As far as the text was followed; see `doubt`.
-    pub readings: BTreeMap<TableRef, Reading>,
-    pub written: BTreeMap<TableRef, WriteKind>,
+    pub readings: Vec<(TableRef, Reading)>,
+    pub written: Vec<(TableRef, WriteKind)>,
     /// Judged tables that the text names, whether or not it reads them.
-    pub named: BTreeSet<TableRef>,
+    pub named: Vec<TableRef>,
     /// Names that the catalog lacks. Any of them may be a view.
-    pub unknown: BTreeSet<TableRef>,
+    pub unknown: Vec<TableRef>,
     doubt: Option<Verdict>,
     /// Whether it holds a query at all, as `DROP TABLE` and `CREATE VIEW` do not.
     pub queries: bool,

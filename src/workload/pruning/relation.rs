@@ -1,20 +1,20 @@
 //! The state of a walk over one query: scans, the columns that lead back to them, and name lookup.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use sqlparser::ast::{DataType, Ident};
 
 use super::{
-    Findings, Job,
+    Job,
     catalog::{Catalog, Schema},
     condition::Condition,
 };
 use crate::{
     model::{Column, TableRef, fold_case},
-    workload::{PARTITION_DATE, PARTITION_TIME, Verdict},
+    workload::{PARTITION_DATE, PARTITION_TIME, Verdict, record::WriteKind},
 };
 
 /// The steps that one query may take. CTEs that each use the last one twice double the work at every link.
@@ -234,6 +234,16 @@ impl Template {
     }
 }
 
+/// What a walk has met besides scans; see [`super::Findings`].
+#[derive(Debug, Default)]
+pub(super) struct Seen {
+    pub written: BTreeMap<TableRef, WriteKind>,
+    pub named: BTreeSet<TableRef>,
+    pub unknown: BTreeSet<TableRef>,
+    pub doubt: Option<Verdict>,
+    pub queries: bool,
+}
+
 pub(super) struct Walker<'a> {
     pub catalog: &'a Catalog,
     pub job: &'a Job<'a>,
@@ -248,7 +258,7 @@ pub(super) struct Walker<'a> {
     pub bounded: HashSet<String>,
     /// How many times a table of any kind has been read so far.
     pub reads: usize,
-    pub findings: Findings,
+    pub seen: Seen,
     fuel: usize,
 }
 
@@ -264,7 +274,7 @@ impl<'a> Walker<'a> {
             temporary_tables: HashSet::new(),
             bounded: HashSet::new(),
             reads: 0,
-            findings: Findings::default(),
+            seen: Seen::default(),
             fuel: FUEL,
         }
     }
@@ -279,7 +289,7 @@ impl<'a> Walker<'a> {
     }
 
     pub fn doubt(&mut self, doubt: Verdict) {
-        self.findings.doubt = Some(self.findings.doubt.map_or(doubt, |known| known.min(doubt)));
+        self.seen.doubt = Some(self.seen.doubt.map_or(doubt, |known| known.min(doubt)));
     }
 
     /// The columns of a table; with a name, it is judged, and this begins a scan of it.

@@ -21,7 +21,7 @@ use super::{
     condition::Condition,
     dialect::Metered,
     from::parts,
-    relation::{Exhausted, Kind, Output, Relation, Scan, Scope, Template, Walk, Walker, folded},
+    relation::{Exhausted, Kind, Output, Relation, Scan, Scope, Seen, Template, Walk, Walker, folded},
     tokens::{MAX_NESTING, is_word, tokenize},
 };
 use crate::{
@@ -38,7 +38,7 @@ const MAX_VIEW_DEPTH: usize = 16;
 #[derive(Debug)]
 pub(super) struct CompiledView {
     template: Template,
-    findings: Findings,
+    seen: Seen,
 }
 
 /// Why a statement was not followed to its end.
@@ -63,8 +63,17 @@ pub(super) fn analyse(job: &Job<'_>, catalog: &Catalog) -> Findings {
     for scan in &walker.scans {
         by_table.entry(&scan.table).or_default().push(scan);
     }
-    let readings = by_table.into_iter().map(|(table, scans)| (table.clone(), reading(&scans))).collect();
-    Findings { readings, ..walker.findings }
+    let readings = exact(by_table.into_iter().map(|(table, scans)| (table.clone(), reading(&scans))));
+    let Seen { written, named, unknown, doubt, queries } = walker.seen;
+    Findings { readings, written: exact(written), named: exact(named), unknown: exact(unknown), doubt, queries }
+}
+
+/// A list with no spare room.
+fn exact<T>(items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> Vec<T> {
+    let items = items.into_iter();
+    let mut list = Vec::with_capacity(items.len());
+    list.extend(items);
+    list
 }
 
 /// Every scan must be filtered, so each column gets its worst verdict.
@@ -184,7 +193,7 @@ impl Walker<'_> {
         let (mut columns, mut may_begin, mut pieces) = (None, true, 0);
         while !at_end(parser) {
             if at_query(parser, may_begin) {
-                self.findings.queries = true;
+                self.seen.queries = true;
                 let query = parser.parse_query()?;
                 if !at_end(parser) && parser.peek_token_ref().token != Token::RParen {
                     return Err(Stop(Verdict::Unparsed));
@@ -199,7 +208,7 @@ impl Walker<'_> {
                     _ => Err(ParserError::ParserError(String::new())),
                 };
                 if let Some(query) = parser.maybe_parse(whole)? {
-                    self.findings.queries = true;
+                    self.seen.queries = true;
                     return Ok(Some(self.query(&query, &Scope::default())?));
                 }
             }
@@ -235,7 +244,7 @@ impl Walker<'_> {
     }
 
     fn dml(&mut self, parser: &mut Parser<'_>) -> Result<(), Stop> {
-        self.findings.queries = true;
+        self.seen.queries = true;
         // The target is known before the rest is parsed, so that a writer is seen whatever follows.
         let start = parser.index();
         parser.advance_token();
@@ -292,16 +301,16 @@ impl Walker<'_> {
             let columns = walker.script();
             let template = walker.set_aside(0, columns);
             // Another thread, or a cycle of views, may have been first.
-            let _ = view.compiled.set(CompiledView { template, findings: walker.findings });
+            let _ = view.compiled.set(CompiledView { template, seen: walker.seen });
         }
-        let Some(CompiledView { template, findings }) = view.compiled.get() else {
+        let Some(CompiledView { template, seen }) = view.compiled.get() else {
             self.doubt(Verdict::HiddenSource);
             return Ok(vec![Output::UNKNOWN]);
         };
-        self.spend(4 * (findings.named.len() + findings.unknown.len()))?;
-        self.findings.named.extend(findings.named.iter().cloned());
-        self.findings.unknown.extend(findings.unknown.iter().cloned());
-        if findings.doubt.is_some() {
+        self.spend(4 * (seen.named.len() + seen.unknown.len()))?;
+        self.seen.named.extend(seen.named.iter().cloned());
+        self.seen.unknown.extend(seen.unknown.iter().cloned());
+        if seen.doubt.is_some() {
             self.doubt(Verdict::HiddenSource);
         }
         self.instantiate(template)

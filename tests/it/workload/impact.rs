@@ -101,6 +101,16 @@ fn views_are_fetched_and_followed() {
 }
 
 #[test]
+fn a_two_part_name_is_of_the_jobs_project_unless_it_has_no_such_table() {
+    let from_bi = |id, sql| job(id, sql, json!({"project_id": "acme-bi"}));
+    let w = requiring_a_filter([from_bi("fine", FILTERED), from_bi("bare", UNFILTERED)]);
+    assert_eq!(hazard(&w, "", "breaks-queries")["job_ids"], json!(["acme-bi:bare"]));
+
+    w.table("acme-bi.d.t").view().set(json!({"view": {"query": "SELECT * FROM `acme-prod.d.t` LIMIT 9"}}));
+    assert_eq!(hazard(&w, "", "breaks-queries")["job_ids"], json!(["acme-bi:bare", "acme-bi:fine"]));
+}
+
+#[test]
 fn a_read_that_the_text_does_not_show_is_uncertain() {
     let w = requiring_a_filter([select("routine", "SELECT d.count_everything()")]);
     assert!(message(&w, "").contains("could not be followed"));

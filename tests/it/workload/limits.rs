@@ -39,7 +39,11 @@ fn monsters(n: usize) -> Vec<String> {
         format!("SELECT 1 FROM d.t{}{}", " JOIN d.o".repeat(n), " ON TRUE".repeat(n)),
         nested("", "SELECT * FROM d.t", " UNION ALL SELECT * FROM d.t", n),
         nested("SELECT *, * FROM (", "SELECT * FROM d.t", ")", n),
-        format!("SELECT 1{} FROM ({})", ", * EXCEPT (id)".repeat(n), nested("SELECT *, * FROM (", "SELECT id FROM d.t", ")", 15)),
+        format!(
+            "SELECT 1{} FROM ({})",
+            ", * EXCEPT (id)".repeat(n),
+            nested("SELECT *, * FROM (", "SELECT id FROM d.t", ")", 15)
+        ),
         nested("BEGIN ", "SELECT * FROM d.t;", " END;", n),
         nested("", "FROM d.t", " |> SELECT *, *", n),
         format!("WITH c0 AS (SELECT * FROM d.t){ctes} SELECT 1 FROM c{n}"),

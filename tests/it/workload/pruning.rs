@@ -50,13 +50,13 @@ pub fn findings(sql: &str) -> Findings {
 }
 
 fn reading(sql: &str) -> Reading {
-    findings(sql).readings.into_values().next().unwrap()
+    findings(sql).readings.remove(0).1
 }
 
 /// `None` when the query surely reads no judged table.
 pub fn verdict(sql: &str, column: &str) -> Option<Verdict> {
     let findings = findings(sql);
-    findings.readings.values().map(|reading| reading.filter(column).verdict).chain(findings.doubt()).min()
+    findings.readings.iter().map(|(_, reading)| reading.filter(column).verdict).chain(findings.doubt()).min()
 }
 
 #[track_caller]
