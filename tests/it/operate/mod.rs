@@ -3,5 +3,6 @@
 mod action;
 mod fake_itself;
 mod operator;
+mod roles;
 mod watch;
 mod webhook;
