@@ -13,6 +13,9 @@ from urllib.parse import quote
 
 type Resource = dict[str, Any]
 
+# The emulator's INFORMATION_SCHEMA.PARTITIONS has IDs and row counts only. What is recorded is unaltered.
+ABSENT_COLUMNS = (b"total_logical_bytes, last_modified_time FROM", b"0 AS bytes, NULL AS modified FROM")
+
 
 @dataclass
 class Request:
@@ -34,7 +37,9 @@ def read_folder(folder: Path) -> Iterator[Request]:
     for path in sorted(folder.glob("*.jsonl")):
         with path.open(encoding="utf-8") as lines:
             for line in map(json.loads, lines):
-                yield Request(line["verb"], line["url"], line["body"], line.get("tables", []))
+                # Over HTTP/2 the URL has its origin.
+                url = re.sub(r"^https?://[^/]+", "", line["url"])
+                yield Request(line["verb"], url, line["body"], line.get("tables", []))
 
 
 class Recorder(ThreadingHTTPServer):
@@ -81,8 +86,8 @@ class _Forward(BaseHTTPRequestHandler):
         self.server.before(request)
         request.tables = list(self.server.tables_in(request.sql))
         self.server.requests.append(request)
-        headers = {name: value for name, value in self.headers.items() if name.lower() != "accept-encoding"}
-        status, reply = self.server.send(self.command, self.path, body, headers)
+        headers = {name: self.headers[name] for name in ("Content-Type", "If-Match") if name in self.headers}
+        status, reply = self.server.send(self.command, self.path, body.replace(*ABSENT_COLUMNS), headers)
         try:
             self.send_response(status)
             self.send_header("Content-Type", "application/json")

@@ -75,3 +75,20 @@ async fn row_access_policies_come_from_every_page() {
     });
     assert_eq!(client(&w).await.row_access_policies(&table("t")).await.unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn a_dataset_default_is_set_and_cleared_either_way() {
+    let w = World::new();
+    w.dataset("d");
+    let client = client(&w).await;
+    let (never, month) = (Expiration::Never, Expiration::from_days(30));
+    for via in [Via::Ddl, Via::Api] {
+        for (from, to) in [(never, month), (month, never)] {
+            let changes = vec![Change::DefaultExpiration { from, to }];
+            let write = Write { target: Target::Dataset(dataset()), via, changes, partitioning: Partitioning::None };
+            let etag = client.dataset(&dataset()).await.unwrap().etag;
+            client.write(&write, Some("US"), etag.as_deref()).await.unwrap();
+            assert_eq!(w.dataset("d").days(), to.days());
+        }
+    }
+}
