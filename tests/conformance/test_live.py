@@ -118,6 +118,13 @@ class TestAssumptions:
         live.run("apply", "--auto-approve", "--via", "api")
         assert live.sql(f"SELECT COUNT(*) FROM `{live.name()}`") == [(1,)]
 
+    def test_rows_without_a_date_do_not_expire(self, live: World) -> None:
+        live.create()
+        live.sql(f"INSERT INTO `{live.name()}` (id, day) VALUES (1, NULL), (2, DATE '1950-01-01')")
+        live.policy(partition_expiration_days=1)
+        live.run("apply", "--auto-approve", "--via", "api", "--allow", "deletes-data")
+        assert live.sql(f"SELECT COUNT(*) FROM `{live.name()}`") == [(2,)]
+
     @pytest.mark.beyond_emulator("never moves lastModifiedTime")
     @pytest.mark.parametrize(
         "write", ["INSERT INTO {} (id) VALUES (9)", "UPDATE {} SET id = 9 WHERE TRUE", "DELETE FROM {} WHERE id = 1"]

@@ -35,6 +35,10 @@ VIEWS: dict[str, list[Resource]] = {
         "base_table_catalog base_table_schema base_table_name",
         TIMESTAMP="creation_time",
     ),
+    "COLUMNS": _columns(
+        STRING=f"{_TABLE} column_name data_type is_nullable is_hidden is_partitioning_column collation_name",
+        INT64="ordinal_position clustering_ordinal_position",
+    ),
     "TABLE_OPTIONS": _columns(STRING=f"{_TABLE} option_name option_type option_value"),
     "MATERIALIZED_VIEWS": _columns(STRING=_TABLE, TIMESTAMP="last_refresh_time refresh_watermark"),
     "SEARCH_INDEXES": _INDEX,
