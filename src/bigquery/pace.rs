@@ -15,7 +15,8 @@ const WINDOW: (Duration, u32) = (Duration::from_millis(500), 20);
 /// The next rate is the accepted rate times this, so throttling that does not depend on our pace
 /// slows nothing until it hits over a quarter of all calls.
 const PROBE: f64 = 1.4;
-const SLOWEST: f64 = 4.0;
+/// The lowest rate, as a part of the ceiling. Below it, each call's own backoff does the slowing.
+const SLOWEST: f64 = 0.25;
 
 pub(super) struct Pace {
     /// Callers queue here, so that only the first one sleeps and a new rate applies to all the rest.
@@ -81,7 +82,7 @@ impl Bucket {
             return;
         }
         let factor = (PROBE * f64::from(self.accepted) / f64::from(self.answers)).max(0.5);
-        self.rate = (self.rate * factor).clamp(SLOWEST.min(self.ceiling), self.ceiling);
+        self.rate = (self.rate * factor).clamp(SLOWEST * self.ceiling, self.ceiling);
         (self.window_began, self.answers, self.accepted) = (now, 0, 0);
     }
 }
@@ -124,10 +125,10 @@ mod tests {
     #[test]
     fn it_slows_to_what_is_left_of_a_shared_quota_and_recovers() {
         let mut now = Instant::now();
-        let (mut bucket, mut server) = (Bucket::new(100, now), Bucket::new(20, now));
+        let (mut bucket, mut server) = (Bucket::new(100, now), Bucket::new(30, now));
         drive(&mut bucket, &mut now, 5, |at| server.take(at).is_some());
         let (sent, throttled) = drive(&mut bucket, &mut now, 20, |at| server.take(at).is_some());
-        assert!(sent < 600 && sent - throttled > 380, "{sent} sent, {throttled} throttled");
+        assert!(sent < 900 && sent - throttled > 580, "{sent} sent, {throttled} throttled");
         drive(&mut bucket, &mut now, 5, |_| false);
         assert_eq!(bucket.rate, 100.0);
     }

@@ -153,7 +153,7 @@ impl Transport {
         let Request { method, subject, .. } = *request;
         let pace = self.pace(method);
         let never = CancellationToken::new();
-        let mut resent = false;
+        let (mut resent, mut in_doubt) = (false, false);
         let attempts = async {
             let (mut stop, mut backoff, mut renewed) = (stop, None::<Backoff>, false);
             loop {
@@ -175,7 +175,7 @@ impl Transport {
                     Err(failure) => failure,
                 };
                 if method.writes && failure.leaves_doubt() {
-                    stop = &never;
+                    (stop, in_doubt) = (&never, true);
                 }
                 if let Some((credentials, token)) = self.credentials.as_ref().zip(token.as_deref())
                     && failure.is_bad_token()
@@ -199,7 +199,13 @@ impl Transport {
                 resent = true;
             }
         };
-        let result = attempts.await;
+        let result = attempts.await.map_err(|error| match error.kind {
+            // Such a refusal of the resend says nothing of the attempt before it.
+            ErrorKind::Denied | ErrorKind::Rejected if in_doubt => {
+                Error::new(ErrorKind::Unreachable, format!("{error}, after an attempt whose reply was lost"))
+            }
+            _ => error,
+        });
         tracing::debug!(%method, subject, resent, ok = result.is_ok(), "called");
         Outcome { result, resent }
     }

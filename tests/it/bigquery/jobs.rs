@@ -76,6 +76,17 @@ async fn a_job_that_cannot_be_polled_is_not_run_again() {
 }
 
 #[tokio::test]
+async fn a_refused_resend_does_not_hide_that_the_job_may_have_run() {
+    let w = world();
+    w.fake.lose_reply("jobs.insert", 1);
+    w.fake.before(|_, catalog| {
+        catalog.table("d.t").resource["timePartitioning"].get("expirationMs").map(|_| Refusal::denied().into())
+    });
+    let error = client(&w).await.write(&expire(Via::Ddl), None, None).await.unwrap_err();
+    assert_eq!((error.kind, w.live("d.t").days()), (ErrorKind::Unreachable, Some(30.0)));
+}
+
+#[tokio::test]
 async fn a_denied_job_names_the_permission() {
     let w = world();
     let client = client(&w).await;
@@ -94,7 +105,7 @@ async fn replies_that_the_job_crate_cannot_decode_are_still_understood() {
     let bare = json!({"error": {"code": 403, "message": "Request is prohibited by organization's policy"}});
     w.fake.fail("jobs.insert", 2, Reply::new(403, bare));
     let error = client.run(&statement(StatementKind::Dml, DML)).await.unwrap_err();
-    assert!(error.kind == ErrorKind::Denied && error.message.contains("organization's policy"), "{error}");
+    assert!(error.message.contains("organization's policy") && w.fake.count("jobs.insert") == 2, "{error}");
 
     let range = json!({"statistics": {"query": {"schema": {"fields": [{"name": "r", "type": "RANGE"}]}}}});
     w.fake.after(move |_, _, reply| merge(&mut reply.body, &range));
