@@ -13,8 +13,11 @@ from urllib.parse import quote
 
 type Resource = dict[str, Any]
 
-# The emulator's INFORMATION_SCHEMA.PARTITIONS has IDs and row counts only. What is recorded is unaltered.
-ABSENT_COLUMNS = (b"total_logical_bytes, last_modified_time FROM", b"0 AS bytes, NULL AS modified FROM")
+# Documented columns of INFORMATION_SCHEMA that the emulator lacks. What is recorded and analyzed is unaltered.
+ABSENT_COLUMNS = {
+    b"total_logical_bytes, last_modified_time FROM": b"0 AS bytes, NULL AS modified FROM",
+    b"SELECT is_change_history_enabled FROM": b"SELECT 'NO' AS enabled FROM",
+}
 
 
 @dataclass
@@ -87,7 +90,9 @@ class _Forward(BaseHTTPRequestHandler):
         request.tables = list(self.server.tables_in(request.sql))
         self.server.requests.append(request)
         headers = {name: self.headers[name] for name in ("Content-Type", "If-Match") if name in self.headers}
-        status, reply = self.server.send(self.command, self.path, body.replace(*ABSENT_COLUMNS), headers)
+        for columns, constants in ABSENT_COLUMNS.items():
+            body = body.replace(columns, constants)
+        status, reply = self.server.send(self.command, self.path, body, headers)
         try:
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
