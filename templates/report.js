@@ -25,6 +25,7 @@ function size(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power]}`;
 }
 
+const retention = (row) => [row.expiration, row.wanted_expiration].filter(Boolean).join("-to-");
 const worstFinding = (row) => Math.min(...row.findings.map(([label]) => URGENCY[TONES[label]]));
 
 // A key of null sorts last in both directions.
@@ -34,10 +35,12 @@ const COLUMNS = [
     title: "Policy",
     style: "wide",
     key: (row) => URGENCY[row.tone] + row.drift,
-    cell: (row) => [tag(row.tone, row.drift), ...row.changes.map(note)],
+    // A family of shards is no one table, so it has no policy to speak of.
+    cell: (row) => (row.labels || row.drift !== "no policy" ? [tag(row.tone, row.drift), ...row.changes.map(note)] : []),
   },
   {
     title: "Layout",
+    style: "layout",
     key: (row) => row.partitioning,
     cell: (row) => [row.partitioning, row.filter ? note("filter required") : null, row.clustering && note(`clustered on ${row.clustering}`)],
   },
@@ -67,7 +70,7 @@ const COLUMNS = [
 const rows = JSON.parse(byId("rows").textContent).map((row) => ({
   ...row,
   text: [row.name, row.drift, row.partitioning, row.clustering, ...labels(row), ...row.changes, ...row.findings.flat()].join("\n").toLowerCase(),
-  facets: [`policy:${row.drift}`, `expires:${row.expiration}`, ...row.findings.map(([, standard]) => `standard:${standard}`)].map(word),
+  facets: [`policy:${row.drift}`, `retention:${retention(row)}`, ...row.findings.map(([, standard]) => `standard:${standard}`)].map(word),
   needsAttention: Math.min(URGENCY[row.tone], worstFinding(row)) <= URGENCY.warn || (row.days_left ?? Infinity) <= 365,
 }));
 
@@ -85,7 +88,7 @@ function draw() {
 
 function filter() {
   const terms = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const tests = terms.map((term) => (/^(policy|standard|expires):./.test(term) ? (row) => row.facets.includes(term) : (row) => row.text.includes(term)));
+  const tests = terms.map((term) => (/^(policy|standard|retention):./.test(term) ? (row) => row.facets.includes(term) : (row) => row.text.includes(term)));
   if (byId("attention").checked) tests.push((row) => row.needsAttention);
   view.shown = view.sorted.filter((row) => tests.every((test) => test(row)));
   view.first = 0;

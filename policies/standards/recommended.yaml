@@ -15,14 +15,17 @@ standards:
     with: {within_days: 365}
     severity: warning
 
+  # These two leave date shards to date-sharded, which reports a family once.
   - name: large-table-unpartitioned
     table: "*.*"
+    except: "*.*_20??????"
     rule: large-table-unpartitioned
     with: {min_gib: 100}
     severity: warning
 
   - name: large-table-unclustered
     table: "*.*"
+    except: "*.*_20??????"
     rule: large-table-unclustered
     with: {min_gib: 100}
     severity: warning
@@ -50,7 +53,6 @@ standards:
   - name: weak-cluster-column
     table: "*.*"
     rule: weak-cluster-column
-    with: {min_gib: 10}
     severity: warning
 
   - name: rows-outside-range

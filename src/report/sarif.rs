@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{findings, provenance};
+use super::{backup, findings, provenance};
 use crate::{
     policy::Place,
     standards::{Audit, Finding, Tally},
@@ -26,7 +26,7 @@ pub fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
         .into_iter()
         .chain(audit.unknown.iter().map(|unknown| note("error", &findings::unknown(unknown, 20))))
         .chain(findings::warnings(audit).into_iter().map(|warning| note("warning", &warning)))
-        .chain(audit.backups.iter().map(|work| note("note", &findings::backup(audit.as_of, work))));
+        .chain(audit.backups.iter().map(|work| note("note", &backup(audit.as_of, work))));
     let mut log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

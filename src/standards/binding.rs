@@ -50,10 +50,7 @@ impl Standards {
 
     /// Whether [`Self::refusals`] may need this table's size or schema to judge a change.
     pub fn needs_detail(&self, table: &Table, dataset: &Dataset) -> bool {
-        self.binding(table, dataset).into_iter().map(|at| &self.standards[at]).any(|standard| {
-            standard.when.as_ref().is_some_and(|when| when.needs_detail())
-                || standard.clauses.iter().any(|clause| clause.needs_detail())
-        })
+        self.binding(table, dataset).into_iter().any(|at| self.standards[at].needs_detail())
     }
 
     /// The standards over a whole dataset that a new table would break by inheriting this default.
@@ -112,6 +109,11 @@ impl Standard {
         self.severity == Severity::Error && self.clauses.iter().any(|clause| !clause.reads().is_empty())
     }
 
+    fn needs_detail(&self) -> bool {
+        self.when.as_ref().is_some_and(|when| when.needs_detail())
+            || self.clauses.iter().any(|clause| clause.needs_detail())
+    }
+
     fn refuses(
         &self,
         clause: &dyn Rule,
@@ -123,7 +125,8 @@ impl Standard {
             |properties: &[Property], some: &[Property]| properties.iter().copied().find(|own| some.contains(own));
         let read = among(clause.reads(), asked)?;
         let moved = among(clause.reads(), changed);
-        let subject = Subject { detail: moved.and(wanted.detail), ..*wanted };
+        let detail = wanted.detail.filter(|_| moved.is_some() && self.needs_detail());
+        let subject = Subject { detail, ..*wanted };
         match self.judge(clause, &subject) {
             Ok(verdict) => {
                 let breach = verdict?;
@@ -153,7 +156,7 @@ mod tests {
     use super::*;
     use crate::{
         model::Property::{Clustering, Expiration as Days, Partitioning as By, RequireFilter},
-        standards::testing::{compiled, daily, dataset, sized, table, today},
+        standards::testing::{compiled, daily, dataset, sized, table, timed, today},
     };
 
     /// The properties refused under one standard.
@@ -216,6 +219,18 @@ mod tests {
                 .needs_detail(&table(daily(0)), &dataset())
         };
         assert!(needs(rule) && !needs(LEDGER));
+    }
+
+    #[test]
+    fn the_partition_limit_refuses_only_a_layout_that_fills_an_empty_table_in_time() {
+        let (hourly, full) = (|days| timed(Granularity::Hour, days), sized(timed(Granularity::Hour, 400), 1.0, 9600));
+        assert_eq!(
+            refused("rule: partition-limit, with: {within_days: 500}", &table(daily(0)), &[By], &hourly(0)),
+            [By]
+        );
+        assert_eq!(refused("rule: partition-limit", &table(daily(0)), &[By], &hourly(0)), []);
+        assert_eq!(refused("rule: partition-limit", &full, &[Days], &hourly(0)), [], "a longer expiration saves rows");
+        assert_eq!(refused("rule: partition-limit", &table(daily(30)), &[Days], &daily(0)), []);
     }
 
     #[test]

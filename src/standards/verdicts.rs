@@ -198,14 +198,19 @@ impl Run<'_> {
         if self.standards.standards.is_empty() {
             return vec!["the policy set has no standards, so nothing was judged".to_owned()];
         }
-        let standards = self.standards.standards.iter().filter(|_| self.reach.is_whole);
-        let names = standards.flat_map(|standard| standard.scope.tables.iter().map(move |name| (standard, name)));
+        if !self.reach.is_whole {
+            return Vec::new();
+        }
+        let index = &self.standards.names;
+        let hit: HashSet<_> =
+            estate.tables().flat_map(|(table, dataset)| index.positions(&table.name, dataset.case)).collect();
         let idle =
-            names.filter(|(_, name)| estate.matched_by(&name.value).next().is_none() && !estate.may_hide(&name.value));
-        idle.map(|(standard, name)| {
-            format!("{} of {} matches no live table ({})", name.value, standard.name, name.place)
-        })
-        .collect()
+            index.items().iter().enumerate().filter(|(at, (name, _))| !hit.contains(at) && !estate.may_hide(name));
+        let warning = |(_, (name, standard)): (_, &(Selector, usize))| {
+            let Standard { name: standard, place, .. } = &self.standards.standards[*standard];
+            format!("{name} of {standard} matches no live table ({place})")
+        };
+        idle.map(warning).collect()
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::{backup, by_standard, excuse, label, unknown, verdict, warnings};
+use super::{by_standard, excuse, label, unknown, verdict, warnings};
 use crate::{
     report::{
+        backup,
         markdown::{self as md, COMMENT_LIMIT},
         provenance,
     },
@@ -47,7 +48,7 @@ pub fn markdown(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
     let backups = audit.backups.iter().map(|work| ("Backup", backup(audit.as_of, work)));
     let notes = unknowns.chain(warnings(audit).into_iter().map(|warning| ("Warning", warning))).chain(backups);
     let notes =
-        comment.fit(notes.map(|(label, note)| format!("- **{label}:** {}\n", md::text(&note))), COMMENT_LIMIT / 4);
+        comment.fit(notes.map(|(label, note)| format!("- **{label}:** {}\n", md::prose(&note))), COMMENT_LIMIT / 4);
     if !notes.is_empty() {
         writeln!(out, "{notes}")?;
     }
@@ -58,7 +59,12 @@ pub fn markdown(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
         let counts =
             counts.into_iter().filter(|&(n, _)| n > 0).map(|(n, what)| format!("{} {what}", text::number(n as u64)));
         let title = format!("{} {}: {}", label(findings[0]), tally.name, counts.collect::<Vec<_>>().join(", "));
-        let advice = md::text(&format!("{} {} ({})", tally.problem, tally.remedy.unwrap_or_default(), tally.place));
+        let advice = format!(
+            "{} {} ({})",
+            md::text(&tally.problem),
+            md::prose(tally.remedy.unwrap_or_default()),
+            md::text(&tally.place.to_string())
+        );
         let frame = |rows: &str| md::details(&title, &format!("{advice}\n\n{HEADER}{rows}"));
         let Some(room) = comment.room.checked_sub(frame("").len()) else {
             comment.left_out += findings.len();

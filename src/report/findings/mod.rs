@@ -5,13 +5,10 @@ mod text;
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
-
 pub use markdown::markdown;
 pub use text::text;
 
 use crate::{
-    migrate::WorkTable,
     policy::{Diagnostic, Severity},
     standards::{Audit, Finding, Tally, Unknown},
     text::{self as words, count, number},
@@ -57,18 +54,11 @@ pub fn excuse(audit: &Audit, finding: &Finding) -> Option<String> {
 pub fn unknown(unknown: &Unknown, most: usize) -> String {
     let (tables, reason) = (words::some_of(&unknown.tables, most), &unknown.reason);
     match &unknown.standard {
-        Some(standard) => format!("{standard} could not judge {tables}: {reason}"),
+        Some(standard) => {
+            format!("{standard} could not judge {}: {reason} ({tables})", count(unknown.tables.len(), "table"))
+        }
         None => format!("{tables} could not be read: {reason}"),
     }
-}
-
-pub fn backup(at: Timestamp, work: &WorkTable) -> String {
-    let Some(since) = work.since else {
-        return format!("{} is the backup of a migration that has not finished", work.name);
-    };
-    let (age, origin) =
-        (count(at.duration_since(since).as_hours().max(0) / 24, "day"), words::shell_word(work.origin.as_str()));
-    format!("{} is a backup, {age} old; `bqpolicy migrate finish {origin}` drops it", work.name)
 }
 
 /// The check's own warnings, and those about waivers.

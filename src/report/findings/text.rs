@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::{backup, by_standard, excuse, label, unknown, verdict, warnings};
+use super::{by_standard, excuse, label, unknown, verdict, warnings};
 use crate::{
     policy::Severity,
     report::{
-        provenance,
+        backup, provenance,
         style::{BAD, CAUTION, CODE, FAINT, STRONG},
     },
     standards::{Audit, Finding, Tally},
@@ -19,7 +19,7 @@ use crate::{
 const LISTED: usize = 20;
 
 pub fn text(out: &mut dyn Write, audit: &Audit, all: bool) -> io::Result<()> {
-    let (listed, named) = if all { (usize::MAX, usize::MAX) } else { (LISTED, 3) };
+    let (listed, named) = if all { (usize::MAX, usize::MAX) } else { (LISTED, 1) };
     writeln!(out, "{FAINT}{}{FAINT:#}", provenance(&audit.source, &audit.datasets_seen))?;
     for (tally, findings) in by_standard(audit) {
         writeln!(out)?;

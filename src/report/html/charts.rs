@@ -190,7 +190,7 @@ pub fn retention(rows: &[Row<'_>], now: Timestamp) -> Timeline {
         let kept = reach(live.min(wanted).days());
         let pending = (live != wanted)
             .then(|| (if wanted < live { "cut" } else { "gain" }, reach(live.max(wanted).days()) - kept));
-        let since = wanted.millis().and_then(|ms| now.checked_sub(SignedDuration::from_millis(ms)).ok());
+        let since = live.min(wanted).millis().and_then(|ms| now.checked_sub(SignedDuration::from_millis(ms)).ok());
         let facts = [
             Some(count(tables, "table")),
             bytes.map(text::bytes),
@@ -198,7 +198,7 @@ pub fn retention(rows: &[Row<'_>], now: Timestamp) -> Timeline {
         ];
         Bar {
             label: if live == wanted { term(live) } else { format!("{} → {}", term(live), term(wanted)) },
-            search: format!("expires:{live}"),
+            search: if live == wanted { format!("retention:{live}") } else { format!("retention:{live}-to-{wanted}") },
             segments: [("accent", kept)].into_iter().chain(pending).collect(),
             value: facts.into_iter().flatten().collect::<Vec<_>>().join(", "),
         }

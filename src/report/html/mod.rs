@@ -7,13 +7,13 @@ mod charts;
 mod rows;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io::{self, Write},
 };
 
 use askama::Template;
 
-use super::{findings, forecast, provenance};
+use super::{backup, findings, forecast, provenance};
 use crate::{
     model::{Dataset, Size, Table, TableRef},
     plan::{Action, Plan},
@@ -62,12 +62,13 @@ struct Figure {
 
 pub fn write(out: &mut dyn Write, facts: &Facts<'_>) -> io::Result<()> {
     let (audit, rows) = (facts.audit, rows::rows(facts));
-    let unplanned =
-        facts.plan.rows.iter().filter(|row| row.action == Action::Unknown && !is_reported(&row.name, audit));
+    let unread: HashSet<_> =
+        audit.unknown.iter().filter(|it| it.standard.is_none()).flat_map(|it| &it.tables).collect();
+    let unplanned = facts.plan.rows.iter().filter(|row| row.action == Action::Unknown && !unread.contains(&row.name));
     let unplanned = unplanned
         .flat_map(|row| row.reasons.iter().map(|reason| format!("{} could not be read: {}", row.name, reason.message)));
     let unknown = audit.unknown.iter().map(|unknown| findings::unknown(unknown, 3));
-    let backups = audit.backups.iter().map(|work| findings::backup(audit.as_of, work));
+    let backups = audit.backups.iter().map(|work| backup(audit.as_of, work));
     let page = Page {
         as_of: audit.as_of.strftime("%Y-%m-%d %H:%M UTC").to_string(),
         provenance: provenance(&audit.source, &audit.datasets_seen),
@@ -87,10 +88,6 @@ pub fn write(out: &mut dyn Write, facts: &Facts<'_>) -> io::Result<()> {
         rows: serde_json::to_string(&rows)?.replace('<', "\\u003c"),
     };
     page.write_into(&mut { out })
-}
-
-fn is_reported(name: &str, audit: &Audit) -> bool {
-    audit.unknown.iter().any(|unknown| unknown.standard.is_none() && unknown.tables.iter().any(|own| own == name))
 }
 
 fn waiver(waiver: &WaiverUse) -> (&WaiverUse, &'static str, &'static str) {

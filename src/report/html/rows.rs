@@ -74,7 +74,6 @@ pub struct Row<'a> {
     #[serde(skip)]
     pub table: Option<&'a Table>,
     /// The expiration that its policy would give it, where that differs.
-    #[serde(skip)]
     pub wanted_expiration: Option<Expiration>,
     pub drift: Drift,
     tone: &'static str,
@@ -103,7 +102,7 @@ impl<'a> Row<'a> {
         Self {
             table: Some(table),
             labels: Some(&table.labels),
-            partitioning: (!layout.partitioning.is_none()).then(|| format!("{unit} of {column}")),
+            partitioning: (!layout.partitioning.is_none()).then(|| format!("{column}, by {unit}")),
             expiration: Some(layout.expiration),
             filter: layout.require_filter,
             clustering: (!columns.is_empty()).then(|| columns.join(", ")),

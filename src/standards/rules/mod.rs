@@ -41,7 +41,7 @@ pub trait Rule: Debug + Send + Sync {
     /// The properties that the verdict depends on, and so the policy values that this rule can refuse.
     fn reads(&self) -> &[Property];
 
-    /// Whether the verdict can depend on the table's size or schema.
+    /// Whether the verdict on a value that a policy changes can depend on the table's size or schema.
     fn needs_detail(&self) -> bool {
         false
     }

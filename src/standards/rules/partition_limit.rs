@@ -43,32 +43,31 @@ impl Rule for PartitionLimit {
             return Ok(None);
         }
         let is_soon = |forecast: &Forecast| forecast.days_left.is_some_and(|days| f64::from(days) <= self.within_days);
+        // A layout that is only asked for is at fault itself if it would fill even an empty table in time.
+        let is_asked = subject.is_repartitioned() || layout.expiration != subject.table.layout.expiration;
+        let count = if is_asked { 0 } else { subject.partition_count()? };
         // The worst case clears most tables without a look at their partitions.
-        let count = if subject.is_repartitioned() { 0 } else { subject.partition_count()? };
         let worst = Forecast::from_count(layout, count, subject.now);
-        let forecast = match subject.forecast() {
-            Ok(measured) => measured,
-            Err(_) if !is_soon(&worst) || *layout != subject.table.layout => &worst,
-            Err(undecided) => return Err(undecided),
-        };
+        let forecast = if is_asked || !is_soon(&worst) { &worst } else { subject.forecast()? };
         let (Some(date), Some(ways), true) = (forecast.limit_reached_on, &forecast.ways_out, is_soon(forecast)) else {
             return Ok(None);
         };
         let pace = if matches!(forecast.growth, Some(Growth::Assumed { .. })) { " if it skips none" } else { "" };
+        let state = if is_asked {
+            "would, even if empty today, gain partitions up to".to_owned()
+        } else {
+            format!("has {} and meets", text::count(count, "partition"))
+        };
         let message = format!(
-            "has {} and meets the limit of 10,000 on {date}{pace}; the longest safe expiration is {}",
-            text::count(count, "partition"),
+            "{state} the limit of 10,000 on {date}{pace}; the longest safe expiration is {}",
             text::count(ways.expiration.partition_expiration_days, "day"),
         );
-        Ok(Some(Breach { fix: ways.coarser.settings(), ..Breach::new(message) }))
+        let breach = Breach::new(message).blaming(Property::Partitioning).blaming(Property::Expiration);
+        Ok(Some(Breach { fix: ways.coarser.settings(), ..breach }))
     }
 
     fn reads(&self) -> &[Property] {
         &[Property::Expiration, Property::Partitioning]
-    }
-
-    fn needs_detail(&self) -> bool {
-        true
     }
 }
 
