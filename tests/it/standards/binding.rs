@@ -69,3 +69,12 @@ fn the_recommended_set_costs_a_plan_no_gets() {
     assert_eq!(w.plan("").exits(0).row("d.t0")["action"], "update");
     assert_eq!(w.fake.count("tables.get"), 0);
 }
+
+#[test]
+fn a_migration_is_bound_too() {
+    let w = World::new();
+    w.table("d.t").expires(30).label("class", "pii");
+    w.document(&format!("standards: [{PII}]\npolicies: [{{table: d.t, partition_by: none}}]"));
+    w.run("migrate run acme-prod.d.t --auto-approve --allow deletes-data").exits(1).says("pii");
+    w.untouched();
+}

@@ -1,4 +1,4 @@
-//! `check`, `forecast` and `report`, and standards as they bind `plan` and `apply`.
+//! `check`, `forecast` and `report`, and standards as they bind `plan`, `apply` and `migrate`.
 
 mod binding;
 mod check;
