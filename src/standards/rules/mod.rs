@@ -69,13 +69,16 @@ trait BuiltIn: Rule + Sized + 'static {
     fn new(parameters: Self::Parameters, problems: &mut Vec<Diagnostic>) -> Option<Self>;
 }
 
+/// Makes a rule from what is under `with`.
+type Build = fn(&Node, &mut Vec<Diagnostic>) -> Option<Box<dyn Rule>>;
+
 /// A built-in rule, before it has parameters.
 #[derive(Debug)]
 pub struct Kind {
     pub name: &'static str,
     pub problem: &'static str,
     pub remedy: &'static str,
-    build: fn(&Node, &mut Vec<Diagnostic>) -> Option<Box<dyn Rule>>,
+    build: Build,
     schema: fn(&mut SchemaGenerator) -> Schema,
 }
 

@@ -67,8 +67,8 @@ mod tests {
 
     fn backup(age: i64) -> Table {
         let (live, at) = (table(daily(0)), in_days(-age).unwrap());
-        let seal = crate::migrate::Seal { at, successor: at, digest: Default::default() };
-        let labels = serde_json::from_value(seal.labels().into()).unwrap();
+        let seal = format!("{0}_{0}_0", at.as_millisecond());
+        let labels = [("bqpolicy-seal", seal.as_str()), ("bqpolicy-rows", "0_0")].into_iter().collect();
         Table { name: Names::of(&live.name).backup, created: in_days(-900), labels, ..live }
     }
 

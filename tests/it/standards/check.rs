@@ -167,12 +167,12 @@ fn the_recommended_set_is_quiet_about_sound_tables_and_finds_each_unsound_one() 
 
 #[test]
 fn a_backup_is_shown_with_its_age_even_when_its_table_is_got_by_name() {
-    use bqpolicy::migrate::Seal;
     let w = World::new();
     let at = Timestamp::now() - jiff::SignedDuration::from_hours(24 * 20 + 1);
     w.table("d.t").label("bqpolicy-migration", "abc");
     w.table("d.__bqpolicy_backup_t")
-        .set(json!({"labels": Seal { at, successor: at, digest: Default::default() }.labels()}));
+        .label("bqpolicy-seal", &format!("{0}_{0}_0", at.as_millisecond()))
+        .label("bqpolicy-rows", "0_0");
     w.policy("table: d.t, cluster_by: none");
     w.run("check").exits(0).says("is a backup, 20 days old");
     w.document("standards: [{name: tidy, table: d.t, rule: stale-backup, with: {days: 14}}]");
