@@ -4,6 +4,7 @@
 //! hold every word, as in `cargo bench -- ordinary-10000 plan`. `cargo bench -- soak` watches memory instead.
 //!
 //! The fake BigQuery follows an assumed model, not a measured one: see [`model`].
+//! Its job history is empty; that of the snapshot files has one query for each table.
 
 #[path = "../../tests/it/fake/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]

@@ -27,8 +27,10 @@ pub struct Shape {
     pub per_dataset: usize,
     pub columns: usize,
     pub partitions: i64,
-    /// One table in this many has drifted: its expiration must be shortened, which takes a measurement and loses no row.
+    /// One table in this many has drifted.
     pub drifted: usize,
+    /// How many days too long a drifted expiration is. To shorten one takes a measurement, and here loses no row.
+    pub excess: i32,
     pub naming: Naming,
     /// The commands that are also run against the API. One that needs a call for each table would only time the quota.
     pub by_api: &'static str,
@@ -41,13 +43,14 @@ pub const ORDINARY: Shape = Shape {
     columns: 6,
     partitions: 10,
     drifted: 100,
+    excess: 30,
     naming: Naming::Exact,
     by_api: "plan drift check forecast advise explain report import apply",
 };
 
 const PLANS: Shape = Shape { by_api: "plan", ..ORDINARY };
 
-pub const SHAPES: [Shape; 10] = [
+pub const SHAPES: [Shape; 11] = [
     Shape {
         name: "ordinary-10",
         datasets: 1,
@@ -62,12 +65,14 @@ pub const SHAPES: [Shape; 10] = [
         by_api: "plan drift check forecast advise explain report import",
         ..ORDINARY
     },
-    Shape { name: "apply-1000", datasets: 10, drifted: 1, by_api: "snapshot apply", ..ORDINARY },
+    Shape { name: "longer-1000", datasets: 10, drifted: 1, excess: -30, by_api: "snapshot apply", ..ORDINARY },
+    Shape { name: "shorter-1000", datasets: 10, drifted: 1, by_api: "apply", ..ORDINARY },
     Shape { name: "one-dataset", datasets: 1, per_dataset: 50_000, naming: Naming::Patterns(1), ..PLANS },
     Shape { name: "tiny-datasets", datasets: 2000, per_dataset: 2, naming: Naming::Patterns(1), ..PLANS },
     Shape { name: "patterns", naming: Naming::Patterns(50), ..PLANS },
     Shape { name: "wide", datasets: 1, columns: 10_000, drifted: 1, ..PLANS },
-    Shape { name: "partitions", datasets: 1, partitions: 10_000, drifted: 1, ..PLANS },
+    // A policy cannot ask to keep all of 10,000 days.
+    Shape { name: "partitions", datasets: 1, partitions: 9900, drifted: 1, ..PLANS },
     Shape { name: "all-drifted", drifted: 1, by_api: "plan drift", ..ORDINARY },
 ];
 
@@ -79,18 +84,19 @@ impl Shape {
             Naming::Patterns(each) => count(self.datasets * each, "pattern"),
         };
         format!(
-            "{} in {}, each of {} and {}; {naming}; {} drifted.",
+            "{} in {}, each of {} and {}; {naming}; {} to give a {} expiration.",
             count(tables, "table"),
             count(self.datasets, "dataset"),
             count(self.columns, "column"),
             count(self.partitions, "partition"),
             count(tables.div_ceil(self.drifted), "table"),
+            if self.excess > 0 { "shorter" } else { "longer" },
         )
     }
 
     /// The expiration that the policies ask for.
-    pub fn days(&self) -> u32 {
-        365.max(self.partitions as u32 + 1)
+    fn days(&self) -> i32 {
+        365.max(self.partitions as i32 + 1)
     }
 
     /// `t0`, `t1`, …; under patterns the name also holds its pattern's number.
@@ -114,18 +120,24 @@ impl Shape {
         resource.as_object_mut().unwrap().retain(|key, _| !["id", "tableReference", "etag"].contains(&key.as_str()));
 
         let mut records = String::new();
-        let sizes = Value::from_iter(partitions.iter().map(|p| json!([p.id, p.rows, p.bytes]))).to_string();
+        let sizes = Value::from_iter(partitions.iter().map(|p| json!([p.id, p.rows, p.bytes])));
+        let sizes = format!(r#""partitions":{sizes}"#);
+        let filters = json!({
+            "day": {"verdict": "filtered", "shape": "range", "days": 7},
+            "user_id": {"verdict": "filtered", "shape": "equality"},
+        });
+        let reads = json!({"columns": filters, "otherwise": "no-predicate"});
+        let query = json!({"job_id": "lookup", "jobs": 30, "bytes": 1 << 30, "reads": reads});
+        let history = format!(r#""days":30,"projects":["{PROJECT}"],"queries":[{query}]"#);
         for dataset in 0..self.datasets {
             for n in 0..self.per_dataset {
                 let name = format!("d{dataset}.{}", self.table_name(n));
-                let extra = if (dataset * self.per_dataset + n).is_multiple_of(self.drifted) { 30 } else { 0 };
+                let extra = if (dataset * self.per_dataset + n).is_multiple_of(self.drifted) { self.excess } else { 0 };
                 let table = w.table(&name).set(resource.clone()).expires(self.days() + extra);
                 table.with(|table| table.partitions.clone_from(&partitions));
-                writeln!(
-                    records,
-                    r#"{{"kind":"bqpolicy#partitions","table":"{PROJECT}.{name}","partitions":{sizes}}}"#
-                )
-                .unwrap();
+                for (kind, rest) in [("partitions", &sizes), ("history", &history)] {
+                    writeln!(records, r#"{{"kind":"bqpolicy#{kind}","table":"{PROJECT}.{name}",{rest}}}"#).unwrap();
+                }
             }
             w.write(&format!("policies/d{dataset}.yaml"), self.policies(dataset));
         }
