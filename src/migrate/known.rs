@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Attachments, Census, Move, Purpose, Seen, Sight, Slice, Statement, Step, Stop, sight::Stamp};
-use crate::model::{Dataset, Partition};
+use crate::model::{Dataset, Expiration, Partition};
 
 /// What performing a step told.
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub struct Known {
     /// This run's name in the token.
     pub(super) runner: String,
     pub(super) has_claimed: bool,
-    /// The last step removes the record, so its absence is no sign of a rival.
+    /// The last step, or a job that it waits for, may remove the record, so its absence is no sign of a rival.
     pub(super) is_releasing: bool,
     pub(super) has_fenced: bool,
     pub(super) has_written: bool,
@@ -52,6 +52,8 @@ pub struct Known {
     pub(super) has_granted: bool,
     /// A table's own partitions, from metadata.
     pub(super) measured: Option<Vec<Partition>>,
+    /// That metadata listed no partition of a table that has rows.
+    pub(super) is_measure_blind: bool,
 
     /// The old table's rows, and those that the copy had at first, counted by new partition.
     pub(super) survey: Option<Census>,
@@ -87,6 +89,15 @@ impl Known {
         sight.record().is_some_and(|record| record.token.runner == self.runner)
     }
 
+    /// Whether a rename is known to delete or lose something.
+    pub(super) fn forbids_renames(&self) -> bool {
+        self.rename_harms.as_ref().is_some_and(|harms| !harms.is_empty())
+            || self
+                .inspection
+                .as_ref()
+                .is_some_and(|(dataset, _)| dataset.default_table_expiration != Expiration::Never)
+    }
+
     /// Takes in a fresh look at the tables.
     pub(super) fn see(&mut self, sight: &Sight) {
         if self.holds(sight) {
@@ -101,7 +112,12 @@ impl Known {
     pub(super) fn attempt(&mut self, step: &Step, sight: &Sight) {
         self.is_releasing = matches!(
             step,
-            Step::Drop { .. } | Step::Patch { purpose: Purpose::Unlabel | Purpose::Complete | Purpose::Restore, .. }
+            Step::Drop { .. }
+                | Step::Fence
+                | Step::Patch {
+                    purpose: Purpose::TakeOver | Purpose::Unlabel | Purpose::Complete | Purpose::Restore,
+                    ..
+                }
         );
         self.has_completed |= matches!(step, Step::Patch { purpose: Purpose::Complete, .. });
         self.has_sealed |= matches!(step, Step::Patch { purpose: Purpose::Seal, .. });
@@ -125,10 +141,20 @@ impl Known {
                 (self.inspection, self.is_inspection_current) = (Some((dataset, attachments)), true);
             }
             (_, Answer::Harms(harms)) => self.rename_harms = Some(harms),
-            (_, Answer::Partitions(partitions)) => self.measured = Some(partitions),
+            (Step::Measure { table }, Answer::Partitions(partitions)) => {
+                self.is_measure_blind =
+                    partitions.is_empty() && sight.find(table).is_some_and(|seen| seen.size().rows > 0);
+                self.measured = Some(partitions);
+            }
             (Step::Query(Statement::Count { side, slice, fingerprint }), Answer::Census(census)) => {
                 if let Some(table) = sight.find(&side.table) {
-                    self.count(table, sight.old() == Some(table), slice, *fingerprint, census);
+                    self.count(
+                        table,
+                        sight.old().is_some_and(|old| old.table.name == side.table),
+                        slice,
+                        *fingerprint,
+                        census,
+                    );
                 }
             }
             (Step::Patch { table, purpose, .. }, Answer::Patched(after)) => {
@@ -188,6 +214,11 @@ impl Known {
                 print.census.retain(|&id, _| !slice.contains(id));
                 print.census.extend(census);
                 (print.stamp, self.rechecked) = (stamp, self.rechecked + 1);
+                // The partitions that were not read again are taken on trust only while the total agrees.
+                let rows: u64 = print.census.values().map(|digest| digest.rows).sum();
+                if self.rechecked == self.repaired.len() && rows != table.size().rows {
+                    self.new_print = None;
+                }
             }
             (false, true, print) => *print = Some(Print { census, stamp }),
         }

@@ -127,12 +127,7 @@ pub(super) fn uncarried(table: &Value, attached: &Attachments) -> Vec<String> {
 }
 
 /// What a rename did wrong to an empty table.
-pub(super) fn rename_harms(before: &Seen, after: Option<&Seen>) -> Vec<String> {
-    let Some(after) = after else {
-        return vec![
-            "an empty table vanished when it was renamed in this dataset; check its default expirations".to_owned(),
-        ];
-    };
+pub(super) fn rename_harms(before: &Seen, after: &Seen) -> Vec<String> {
     let inherits = (after.table.layout.expiration != Expiration::Never).then(|| {
         format!(
             "a rename brings the dataset's default partition expiration back, which would delete rows; clear \

@@ -46,11 +46,12 @@ pub fn outline(
 ) -> Outline {
     let strategy = Strategy::choose(strategy, &table.layout, wanted);
     let steps = steps(table, wanted, strategy, &[Slice::All], None, wanted.partitioning.granularity().is_some());
+    let names = Names::of(&table.name);
     let bytes = table.size().map(|size| scan(table, size, wanted, strategy, 1));
     Outline {
         reason: reason(&table.layout, wanted, strategy),
         strategy,
-        steps: steps.iter().filter_map(|step| brief(step, wanted)).collect(),
+        steps: steps.iter().filter_map(|step| brief(step, &names, wanted)).collect(),
         bytes,
         dollars: bytes.map(|bytes| dollars(bytes, dollars_per_tib)),
         refusals: obstacles::refusals(table, dataset, wanted, strategy),
@@ -59,16 +60,19 @@ pub fn outline(
 }
 
 /// A step as a reviewer needs it, or `None` for one that another's line covers.
-fn brief(step: &Step, wanted: &Layout) -> Option<OutlineStep> {
+fn brief(step: &Step, names: &Names, wanted: &Layout) -> Option<OutlineStep> {
     let mut brief = OutlineStep::from(step);
     match step {
         Step::Grant { .. } => return None,
         Step::Create { .. } => brief.summary.push_str(", and copy the grants"),
-        Step::Query(Statement::Count { side, .. }) if !side.table.is_work_table() => return None,
+        Step::Query(Statement::Count { side, .. }) if side.table == names.live => return None,
         Step::Query(Statement::Count { side, .. }) => {
-            let table = side.table.table();
-            let summary = format!("Compare {table} with the other table by count and fingerprint, and repair the copy");
-            brief = OutlineStep { summary, sql: None };
+            let summary = if side.table == names.copy {
+                "Verify the copy by count and fingerprint, and repair it"
+            } else {
+                "Verify and repair again, now that no writer can reach the old table by name"
+            };
+            brief = OutlineStep { summary: summary.to_owned(), sql: None };
         }
         Step::Query(_) if !wanted.partitioning.is_none() => brief.summary.push_str(", at most 4,000 partitions a job"),
         _ => {}

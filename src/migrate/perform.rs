@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{Backend, Names, Ran, Seen, Sight, Statement, Step, known::Answer, names::short_hash, obstacles, resource};
 use crate::{
     model::{Change, Expiration, TableRef, Target, Via, Write},
-    warehouse::{Error, ErrorKind, Result},
+    warehouse::{Error, ErrorKind, Result, if_exists},
 };
 
 /// Why a step did not succeed.
@@ -121,13 +121,25 @@ async fn fence(backend: &dyn Backend, sight: &Sight) -> Result<()> {
 async fn sweep(backend: &dyn Backend, names: &Names, job: &str) -> Result<()> {
     for (n, name) in names.probes.iter().enumerate() {
         if get(backend, name).await?.is_some_and(|probe| probe.size().rows == 0 && !probe.is_streaming()) {
-            backend.run(&Statement::Drop { table: name.clone() }, &format!("{job}_{n}")).await?;
+            if_exists(backend.run(&Statement::Drop { table: name.clone() }, &format!("{job}_{n}")).await)?;
         }
     }
     Ok(())
 }
 
+/// A probe comes before the claim, so a job of a killed run can still rename or drop it. Then it is tried again.
 async fn try_rename(backend: &dyn Backend, names: &Names, resource: &Value, job: &str) -> Result<Vec<String>> {
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        match probe(backend, names, resource, &format!("{job}_try{tries}")).await {
+            Err(error) if tries < 3 && matches!(error.kind, ErrorKind::NotFound | ErrorKind::Duplicate) => {}
+            result => return result,
+        }
+    }
+}
+
+async fn probe(backend: &dyn Backend, names: &Names, resource: &Value, job: &str) -> Result<Vec<String>> {
     sweep(backend, names, &format!("{job}_before")).await?;
     let [from, to] = names.probes.clone();
     let tried = async {
@@ -141,7 +153,8 @@ async fn try_rename(backend: &dyn Backend, names: &Names, resource: &Value, job:
             return Err(Error::new(ErrorKind::Rejected, message));
         }
         backend.run(&Statement::Rename { from, to: to.clone() }, job).await?;
-        Ok(obstacles::rename_harms(&before, get(backend, &to).await?.as_ref()))
+        let vanished = || Error::new(ErrorKind::NotFound, "it vanished; check the dataset's default expirations");
+        Ok(obstacles::rename_harms(&before, &get(backend, &to).await?.ok_or_else(vanished)?))
     };
     let harms = tried.await;
     let swept = sweep(backend, names, &format!("{job}_after")).await;

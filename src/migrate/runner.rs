@@ -2,7 +2,7 @@
 //!
 //! It may be killed between any two calls. Whatever it leaves is a state that [`next`] goes on from.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     Backend, Decision, Ending, Goal, Known, Limits, Move, Names, Order, Phase, Plan, Sight, State, Statement, Step,
@@ -29,7 +29,7 @@ pub struct Outcome {
     /// For how long this run kept the live name vacant.
     pub downtime: Duration,
     /// The tables as they were last seen.
-    pub sight: Option<Sight>,
+    pub sight: Option<Arc<Sight>>,
     /// Why the live name could not be restored, if it was tried.
     pub restore_error: Option<String>,
 }
@@ -126,11 +126,16 @@ impl<'a> Runner<'a> {
     pub async fn drive(&mut self, goal: &Goal) -> Outcome {
         let mut outcome = Outcome::of(Ok(Ending::NothingToDo));
         outcome.result = self.pursue(goal, &mut outcome).await;
-        // The expiration is the last part of the swap. If BigQuery refuses it, the old table goes back too,
+        // The expiration is the last part of the swap. If that step fails, the old table goes back too,
         // provided that no row would be discarded.
         let is_swapped =
             outcome.sight.as_ref().and_then(|sight| sight.live.as_ref()?.phase()) == Some(Phase::Rebuilding);
-        if is_swapped && self.known.has_completed && matches!(outcome.result, Err(Stop::Failed(_))) {
+        if is_swapped
+            && self.known.has_claimed
+            && self.known.failed_step.is_some()
+            && matches!(goal, Goal::Run(_))
+            && matches!(outcome.result, Err(Stop::Failed(_)))
+        {
             self.known = Known { has_fenced: self.known.has_fenced, ..Known::new(&self.known.runner) };
             let _ = self.pursue(&Goal::Rollback, &mut outcome).await;
         }
@@ -141,7 +146,7 @@ impl<'a> Runner<'a> {
         let (mut last, mut repeats) = (None, 0);
         loop {
             let sight = match self.look().await {
-                Ok(sight) => sight,
+                Ok(sight) => Arc::new(sight),
                 Err(error) => return Err(self.give_up_blind(&error, outcome).await),
             };
             self.see(&sight, outcome);
@@ -153,19 +158,20 @@ impl<'a> Runner<'a> {
                     Decision::End(ending) => return Ok(ending),
                 }
             };
-            repeats = if last.as_ref() == Some(&step) { repeats + 1 } else { 0 };
+            let summary = step.summary();
+            repeats = if last.as_ref() == Some(&summary) { repeats + 1 } else { 0 };
             if repeats < MOST_REPEATS {
                 self.take(&step, &sight, outcome).await;
             } else {
                 self.known.failures += 1;
-                let why = format!("{}: the write did not stick, or keeps meeting another", step.summary());
+                let why = format!("{summary}: the write did not stick, or keeps meeting another");
                 self.known.stop.get_or_insert(Stop::Failed(why));
             }
-            last = Some(step);
+            last = Some(summary);
         }
     }
 
-    fn see(&mut self, sight: &Sight, outcome: &mut Outcome) {
+    fn see(&mut self, sight: &Arc<Sight>, outcome: &mut Outcome) {
         if let (Some(since), Some(_)) = (self.known.vacant_since, &sight.live) {
             let was_vacant = outcome.sight.as_ref().is_some_and(|last| last.live.is_none());
             let span = Duration::try_from(sight.now.duration_since(since)).unwrap_or_default();
@@ -179,11 +185,12 @@ impl<'a> Runner<'a> {
             }
             _ => None,
         };
-        outcome.sight = Some(sight.clone());
+        outcome.sight = Some(Arc::clone(sight));
     }
 
     async fn take(&mut self, step: &Step, sight: &Sight, outcome: &mut Outcome) {
         if self.known.failed_step.take().is_some() {
+            // The failure was overtaken by events. It may have half happened, so decide again knowing less.
             self.known.forget_copy();
             return;
         }
@@ -230,7 +237,6 @@ impl<'a> Runner<'a> {
         if self.known.stop.is_some() {
             outcome.restore_error = Some(message);
         } else if error.kind == ErrorKind::Interrupted || self.known.failures >= MOST_FAILURES {
-            self.known.has_completed = false;
             (self.known.stop, self.known.failures) = (Some(Stop::Failed(message)), 1);
         } else {
             self.known.failed_step = Some((step.summary(), message));
@@ -240,15 +246,13 @@ impl<'a> Runner<'a> {
     /// With the tables out of sight, renaming back is still safe: it fails if the name is in use.
     async fn give_up_blind(&mut self, error: &warehouse::Error, outcome: &mut Outcome) -> Stop {
         let why = self.known.stop.get_or_insert_with(|| Stop::Failed(error.to_string())).clone();
-        let is_harmful = self.known.rename_harms.as_ref().is_some_and(|harms| !harms.is_empty())
-            || (self.known.inspection.iter())
-                .any(|(dataset, _)| super::obstacles::default_table_expiration(dataset).is_some());
+        let is_harmful = self.known.forbids_renames();
         if let (Some(step), Some(sight), false) = (self.way_back.take(), outcome.sight.clone(), is_harmful) {
             self.known.failed_step = None;
             self.take(&step, &sight, outcome).await;
         }
-        self.known.has_completed = false;
-        outcome.sight = self.look().await.ok();
+
+        outcome.sight = self.look().await.ok().map(Arc::new);
         why
     }
 

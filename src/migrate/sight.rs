@@ -39,7 +39,7 @@ impl Seen {
 
     pub(super) fn stamp(&self) -> Stamp {
         let modified = self.table.detail.as_ref().and_then(|detail| detail.modified);
-        Stamp { created: self.table.created, modified, rows: self.size().rows }
+        Stamp { name: self.table.name.clone(), created: self.table.created, modified, rows: self.size().rows }
     }
 
     /// How a rebuild's record names this table as its source.
@@ -54,8 +54,10 @@ impl Seen {
 }
 
 /// What metadata says of a table's rows. A change shows a write; no change does not prove that there was none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
+    /// A table that writers could reach by name is suspect once it has another.
+    pub name: TableRef,
     pub created: Option<Timestamp>,
     pub modified: Option<Timestamp>,
     pub rows: u64,

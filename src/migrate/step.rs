@@ -154,7 +154,7 @@ fn patch_summary(table: &str, purpose: Purpose, changes: &[Change]) -> String {
     let settings = settings.join(" and ");
     match purpose {
         Purpose::Lengthen => format!("Set {settings} on {table} first, so that no row expires meanwhile"),
-        Purpose::TakeOver => "Take the migration over".to_owned(),
+        Purpose::TakeOver => format!("Take the migration over, by the token on {table}"),
         Purpose::Mark => format!("Label {table} as being migrated"),
         Purpose::Carry => format!("Bring the definition of {table} up to date"),
         Purpose::Seal => format!("Record what {table} holds"),

@@ -245,7 +245,7 @@ impl Report {
             remaining,
             steps: outcome.steps.iter().map(OutlineStep::from).collect(),
             downtime_seconds: outcome.downtime.as_secs_f64(),
-            status: outcome.sight.as_ref().map(Status::of),
+            status: outcome.sight.as_deref().map(Status::of),
             footer,
         }
     }

@@ -102,8 +102,7 @@ impl Facts<'_> {
 
     /// The `deletes-data` hazard of giving these partitions the wanted expiration.
     pub fn loss(&self, old: &Table, wanted: &Layout, partitions: Option<&[Partition]>) -> Option<Hazard> {
-        let has_rows = old.size().is_some_and(|size| size.rows > 0);
-        let partitions = partitions.filter(|partitions| !has_rows || !partitions.is_empty());
+        let partitions = partitions.filter(|_| !self.known.is_measure_blind);
         let dataset = self.known.inspection.as_ref().map(|(dataset, _)| dataset);
         let table = || Table { name: self.sight.names.live.clone(), ..old.clone() };
         loss::is_possible(&old.layout, wanted)

@@ -4,8 +4,8 @@ use std::ops::ControlFlow::Continue;
 
 use super::{Facts, Gate, Verdict, end, ensure, need, refuse, refuse_any, take, verify::current};
 use crate::{
-    migrate::{Axis, Digest, Ending, Phase, Seal, Seen, Side, State, Step, obstacles},
-    model::{Expiration, Partition},
+    migrate::{Axis, Digest, Ending, Phase, Seal, Seen, Side, State, Step, loss, obstacles},
+    model::Partition,
 };
 
 impl Facts<'_> {
@@ -17,7 +17,7 @@ impl Facts<'_> {
                 backup.table.name,
             )),
             State::Swapped { live, backup: Some(backup) } if live.phase().is_none_or(|phase| phase == Phase::Done) => {
-                self.is_unwritten(backup)?;
+                self.is_unwritten(backup, live)?;
                 self.claim_swapped(live, backup)?;
                 take(Step::Drop { table: backup.table.name.clone() })
             }
@@ -39,9 +39,17 @@ impl Facts<'_> {
         end(if self.known.has_written { Ending::Finished } else { Ending::NothingToDo })
     }
 
+    /// Whether expiry can explain rows missing from the backup: a partition has fallen due since the swap, or
+    /// nothing has touched the backup since.
+    fn can_have_aged(&self, backup: &Seen, live: &Seen, seal: &Seal) -> bool {
+        let kept_from = |at| loss::kept_from(&backup.table.layout, at);
+        kept_from(seal.at).is_some()
+            && (kept_from(seal.at) < kept_from(self.sight.now) || backup.stamp().modified <= live.stamp().modified)
+    }
+
     /// Goes on if the backup got no write since the swap. Its modification time is not known to move with every
     /// write, so its rows are read.
-    fn is_unwritten(&self, backup: &Seen) -> Gate {
+    fn is_unwritten(&self, backup: &Seen, live: &Seen) -> Gate {
         let name = &backup.table.name;
         let seal = Seal::read(&backup.table.labels)
             .filter(|seal| backup.size().rows <= seal.listed_rows && !backup.is_streaming());
@@ -53,7 +61,7 @@ impl Facts<'_> {
                 return Continue(());
             }
             // A backup keeps its expiration, and ageing is no write: it removes partitions and touches no other.
-            if digest.rows < seal.digest.rows && backup.table.layout.expiration != Expiration::Never {
+            if digest.rows < seal.digest.rows && self.can_have_aged(backup, live, &seal) {
                 let partitions = need(self.known.measured.as_ref(), || Step::Measure { table: name.clone() })?;
                 let is_untouched = |partition: &Partition| partition.modified.is_some_and(|at| at <= seal.at);
                 let rows: u64 = partitions.iter().map(|partition| partition.rows).sum();
