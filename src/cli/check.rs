@@ -37,7 +37,7 @@ enum Format {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
-    let (rulebook, backend) = (globals.rulebook()?, globals.open().await?);
+    let (rulebook, backend) = globals.load().await?;
     let tables = Tables::new(globals, &args.selectors, Some(&rulebook), &backend)?;
     let (warehouse, reach) = (backend.warehouse(), tables.reach(&rulebook));
     let mut estate = observe(warehouse, &rulebook.standards.request(&reach)).await;

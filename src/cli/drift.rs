@@ -22,7 +22,7 @@ pub struct Args {
 pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
     args.view.refuse_sql()?;
     let webhook = args.webhook.open()?;
-    let (rulebook, backend) = (globals.rulebook()?, globals.open().await?);
+    let (rulebook, backend) = globals.load().await?;
     let options =
         Options { selection: globals.selection(&args.view.selectors), depth: Depth::Differences, ..Options::default() };
     let plan = Planner::new(backend.warehouse(), &rulebook, &options).plan().await;

@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
-    let (rulebook, backend) = (globals.rulebook()?, globals.open().await?);
+    let (rulebook, backend) = globals.load().await?;
     let (name, warehouse) = (globals.table(&args.table, Some(&rulebook), &backend)?, backend.warehouse());
     let home = name.dataset_ref();
     let (table, dataset) = futures::try_join!(warehouse.table(&name), warehouse.dataset(&home))

@@ -140,6 +140,13 @@ impl Globals {
         })
     }
 
+    /// The policy set and the back end. A snapshot is read meanwhile, as either can take a second.
+    pub async fn load(&self) -> Result<(Rulebook, Backend)> {
+        let Some(path) = &self.snapshot else { return Ok((self.rulebook()?, self.open().await?)) };
+        let (rulebook, snapshot) = rayon::join(|| self.rulebook(), || Snapshot::open(path));
+        Ok((rulebook?, Backend::Snapshot(Box::new(snapshot?))))
+    }
+
     /// Selectors that narrow what the policies name. One without a project matches in all of theirs.
     pub fn selection(&self, selectors: &[Selector]) -> Selection {
         let project = self.project.as_deref();

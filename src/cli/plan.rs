@@ -117,7 +117,7 @@ impl View {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
-    let (rulebook, backend) = (globals.rulebook()?, globals.open().await?);
+    let (rulebook, backend) = globals.load().await?;
     let options = args.terms.options(globals, &args.view);
     let plan = Planner::new(backend.warehouse(), &rulebook, &options).plan().await;
     if let Some(path) = &args.out {

@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
-    let (rulebook, backend) = (globals.rulebook()?, globals.open().await?);
+    let (rulebook, backend) = globals.load().await?;
     let (warehouse, selected) =
         (backend.warehouse(), Tables::new(globals, &args.selectors, Some(&rulebook), &backend)?);
     let selection = globals.selection(&args.selectors);

@@ -1,6 +1,9 @@
 //! Finds which of many selectors match a table without trying each of them.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use aho_corasick::AhoCorasick;
 
@@ -13,7 +16,8 @@ use super::{Case, Selector, TableRef, fold_case};
 #[derive(Debug)]
 pub struct SelectorIndex<T> {
     items: Vec<(Selector, T)>,
-    exact: HashMap<String, Vec<usize>>,
+    /// The hash of each exact name, with its position, sorted.
+    exact: Vec<(u64, usize)>,
     runs: AhoCorasick,
     by_run: Vec<Vec<usize>>,
 }
@@ -22,19 +26,23 @@ fn key(dataset: &str, table: &str) -> String {
     fold_case(&[dataset, ".", table].concat())
 }
 
+fn hash(key: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(key)
+}
+
 impl<T> SelectorIndex<T> {
     pub fn new(items: impl IntoIterator<Item = (Selector, T)>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
-        let mut exact: HashMap<String, Vec<usize>> = HashMap::new();
-        let mut patterns = Vec::new();
+        let (mut exact, mut patterns) = (Vec::new(), Vec::new());
         for (at, (selector, _)) in items.iter().enumerate() {
             let key = key(selector.dataset.as_str(), selector.table.as_str());
             if selector.is_exact() {
-                exact.entry(key).or_default().push(at);
+                exact.push((hash(&key), at));
             } else {
                 patterns.push((at, key));
             }
         }
+        exact.sort_unstable();
         fn runs_of(key: &str) -> impl Iterator<Item = &str> {
             key.split(['*', '?']).filter(|run| !run.is_empty())
         }
@@ -59,7 +67,9 @@ impl<T> SelectorIndex<T> {
     /// The positions in [`Self::items`] of the selectors that match, in order.
     pub fn positions(&self, name: &TableRef, case: Case) -> Vec<usize> {
         let key = key(name.dataset(), name.table());
-        let mut found = self.exact.get(&key).cloned().unwrap_or_default();
+        let hash = hash(&key);
+        let exact = self.exact[self.exact.partition_point(|&(own, _)| own < hash)..].iter();
+        let mut found: Vec<_> = exact.take_while(|&&(own, _)| own == hash).map(|&(_, at)| at).collect();
         let mut runs: Vec<_> = self.runs.find_overlapping_iter(&key).map(|run| run.pattern()).collect();
         runs.sort_unstable();
         runs.dedup();

@@ -1,18 +1,22 @@
 //! YAML as a tree in which every scalar is the text that was typed, and everything has its place.
 //!
 //! YAML's own typing would turn `1.10` into `1.1` and `030` into 24 or 30; here the key decides what a scalar means.
+//! So the tree is built from `serde-saphyr`'s parser events rather than through serde, which also takes half the time.
 
-use std::{fmt, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::{DuplicateKeyPolicy, Location, NonFiniteFloatPolicy, Options, Spanned};
+use serde_saphyr::granit_parser::{self as yaml, Event, Parser, ScalarStyle, ScanError, Span, StrInput};
 
 use super::{Diagnostic, Place, Placed, SourceFile};
 
 const MAX_DEPTH: usize = 32;
-const MAX_NODES: usize = 5_000_000;
-/// Of those, how many may come from aliases.
-const MAX_ALIASED: usize = 2_500_000;
+/// With aliases expanded, where every [`BYTES_PER_VALUE`] of text count as one more.
+const MAX_VALUES: usize = 4_000_000;
+const BYTES_PER_VALUE: usize = 64;
+const MERGE_KEY: &str = "<<";
 
 pub type Node = Placed<Value>;
 
@@ -21,64 +25,171 @@ pub enum Value {
     Null,
     Text(String),
     List(Vec<Node>),
-    /// In the order written, with merge keys expanded.
-    Map(Vec<(Placed<String>, Node)>),
+    /// In the order written, then what merge keys add.
+    Map(Vec<Pair>),
 }
 
-/// The documents of a file. A syntax error ends the file; a duplicate key does not.
-pub fn parse(file: &Arc<SourceFile>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Node> {
-    let read = |duplicates| {
-        let documents = serde_saphyr::iter_from_str_with_options::<Located>(&file.text, options(duplicates));
-        documents.map(|raw| raw.map(|raw| node(file, raw)).map_err(Box::new)).collect::<Result<Vec<_>, _>>()
-    };
-    let error = match read(DuplicateKeyPolicy::Error) {
-        Ok(documents) => return documents,
-        Err(error) => error,
-    };
-    diagnostics.push(syntax_error(file, &error));
-    if !matches!(error.original_error(), serde_saphyr::Error::DuplicateMappingKey { .. }) {
-        return Vec::new();
-    }
-    read(DuplicateKeyPolicy::PassThrough).unwrap_or_else(|error| {
-        diagnostics.push(syntax_error(file, &error));
+type Pair = (Placed<String>, Node);
+
+/// The documents of a file that hold anything. A syntax error ends the file; a duplicate key does not.
+pub fn parse(file: &Arc<SourceFile>, problems: &mut Vec<Diagnostic>) -> Vec<Node> {
+    let events = Parser::new_from_str_with_options(&file.text, yaml::options! { emit_comments: false });
+    let mut builder = Builder { file, events, anchors: HashMap::new(), values: 0, deepest: 0, problems };
+    builder.documents().unwrap_or_else(|problem| {
+        problems.push(*problem);
         Vec::new()
     })
 }
 
-fn options(duplicate_keys: DuplicateKeyPolicy) -> Options {
-    serde_saphyr::options! {
-        duplicate_keys: duplicate_keys,
-        strict_booleans: true,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        emit_comments: false,
-        with_snippet: false,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED },
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_nodes: MAX_NODES,
-            max_events: 2 * MAX_NODES,
-            max_aliases: MAX_NODES,
-            max_anchors: MAX_NODES,
-            max_merge_keys: MAX_NODES,
-            max_documents: MAX_NODES,
-            max_total_scalar_bytes: 128 << 20,
-            enforce_alias_anchor_ratio: false,
-        },
+pub(super) fn duplicate_key(key: &Placed<String>) -> Diagnostic {
+    Diagnostic::error(&key.place, format!("duplicate key `{}`", key.value)).help("keep the one that you mean")
+}
+
+struct Builder<'a> {
+    file: &'a Arc<SourceFile>,
+    events: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Anchored>,
+    /// Both count against the limits.
+    values: usize,
+    deepest: usize,
+    problems: &'a mut Vec<Diagnostic>,
+}
+
+/// An anchor's node, and what each copy of it costs.
+struct Anchored {
+    node: Node,
+    values: usize,
+    height: usize,
+}
+
+type Built<T> = Result<T, Box<Diagnostic>>;
+
+fn refuse<T>(place: &Place, message: &str, help: impl Into<String>) -> Built<T> {
+    Err(Diagnostic::error(place, message).help(help).into())
+}
+
+impl Builder<'_> {
+    fn documents(&mut self) -> Built<Vec<Node>> {
+        let mut documents = Vec::new();
+        while self.events.peek().is_some() {
+            documents.extend(self.node(0)?.filter(|document| document.value != Value::Null));
+        }
+        Ok(documents)
+    }
+
+    /// The next node, or `None` at an event that is none, such as the end of a list.
+    fn node(&mut self, depth: usize) -> Built<Option<Node>> {
+        let Some(next) = self.events.next() else { return Ok(None) };
+        let (event, span) = next.map_err(|error| syntax_error(self.file, &error))?;
+        if !event.is_node() {
+            return Ok(None);
+        }
+        let (place, anchor) = (place(self.file, span), event.anchor_id());
+        if event
+            .tag()
+            .is_some_and(|tag| !["str", "int", "float", "bool"].iter().any(|own| tag.is_yaml_core_schema_tag(own)))
+        {
+            return refuse(&place, "YAML tags have no meaning here", "write the value itself");
+        }
+        let (values_before, deepest_before) = (self.values, std::mem::take(&mut self.deepest));
+        self.spend(1 + event.scalar().map_or(0, |(text, _)| text.len() / BYTES_PER_VALUE), depth, &place)?;
+        let node = match event {
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, depth, &place)?,
+            Event::Scalar { value, style, .. } => {
+                let is_null =
+                    matches!(style, ScalarStyle::Plain { .. }) && ["", "~", "null", "Null", "NULL"].contains(&&*value);
+                Placed { value: if is_null { Value::Null } else { Value::Text(value.into_owned()) }, place }
+            }
+            Event::SequenceStart { .. } => Placed { value: Value::List(self.items(depth + 1)?), place },
+            _ => Placed { value: Value::Map(self.pairs(depth + 1)?), place },
+        };
+        if let Some(anchor) = anchor {
+            let (values, height) = (self.values - values_before, self.deepest - depth);
+            self.spend(values, depth, &node.place)?;
+            self.anchors.insert(anchor, Anchored { node: node.clone(), values, height });
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(Some(node))
+    }
+
+    fn spend(&mut self, values: usize, depth: usize, place: &Place) -> Built<()> {
+        (self.values, self.deepest) = (self.values + values, self.deepest.max(depth));
+        if self.values > MAX_VALUES || depth > MAX_DEPTH {
+            return refuse(place, "this file is past a limit", limits());
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: usize, depth: usize, place: &Place) -> Built<Node> {
+        let Some(&Anchored { values, height, .. }) = self.anchors.get(&anchor) else {
+            return refuse(place, "this alias is inside its own anchor", "a value cannot hold itself");
+        };
+        self.spend(values, depth + height, place)?;
+        Ok(self.anchors[&anchor].node.clone())
+    }
+
+    fn items(&mut self, depth: usize) -> Built<Vec<Node>> {
+        let mut items: Vec<_> = std::iter::from_fn(|| self.node(depth).transpose()).collect::<Built<_>>()?;
+        items.shrink_to_fit();
+        Ok(items)
+    }
+
+    fn pairs(&mut self, depth: usize) -> Built<Vec<Pair>> {
+        let (mut pairs, mut merged) = (Vec::new(), Vec::new());
+        while let Some((key, value)) = self.node(depth)?.map(|key| Built::Ok((key, self.node(depth)?))).transpose()? {
+            let (Value::Text(name), Some(value)) = (key.value, value) else {
+                return refuse(
+                    &key.place,
+                    "a key must be a word",
+                    "a template such as {{ name }} is not filled in here",
+                );
+            };
+            pairs.push((Placed { value: name, place: key.place }, value));
+        }
+        self.problems.extend(repeats(&pairs).into_iter().map(|at| duplicate_key(&pairs[at].0)));
+        for (_, sources) in pairs.extract_if(.., |(key, _)| key.value == MERGE_KEY) {
+            let sources = if let Value::List(items) = sources.value { items } else { vec![sources] };
+            for source in sources {
+                let Value::Map(source) = source.value else {
+                    return refuse(&source.place, "only keys and values can be merged", "write `<<: *anchor`");
+                };
+                merged.extend(source);
+            }
+        }
+        if !merged.is_empty() {
+            // A key written here beats a merged one, and an earlier source beats a later one.
+            let mut taken: HashSet<_> = pairs.iter().map(|(key, _)| key.value.clone()).collect();
+            pairs.extend(merged.into_iter().filter(|(key, _)| taken.insert(key.value.clone())));
+        }
+        pairs.shrink_to_fit();
+        Ok(pairs)
     }
 }
 
-fn syntax_error(file: &Arc<SourceFile>, error: &serde_saphyr::Error) -> Diagnostic {
-    let place = error_place(file, error.location().unwrap_or(Location::UNKNOWN));
-    if let serde_saphyr::Error::DuplicateMappingKey { key, .. } = error.original_error() {
-        return duplicate_key(&place, key.as_deref().unwrap_or(place.text()));
-    }
-    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let diagnostic = Diagnostic::error(&place, format!("invalid YAML: {message}"));
+/// The positions of keys that an earlier pair has too.
+fn repeats(pairs: &[Pair]) -> Vec<usize> {
+    let key = |at: usize| &pairs[at].0.value;
+    let mut order: Vec<_> = (0..pairs.len()).collect();
+    order.sort_by_key(|&at| key(at));
+    order.windows(2).filter(|two| key(two[0]) == key(two[1])).map(|two| two[1]).collect()
+}
+
+fn limits() -> String {
+    format!(
+        "a file can nest {MAX_DEPTH} deep and hold {MAX_VALUES} values with its aliases expanded; split a larger one"
+    )
+}
+
+fn place(file: &Arc<SourceFile>, span: Span) -> Place {
+    Place::new(file, span.start.line() as u32, span.start.col() as u32 + 1, span.byte_range().unwrap_or_default())
+}
+
+fn syntax_error(file: &Arc<SourceFile>, error: &ScanError) -> Diagnostic {
+    let (place, cause) = (place(file, Span::empty(*error.marker())), error.info());
     let (line, _) = place.snippet();
-    if error.budget_breach().is_some() || message.contains("limit exceeded") {
-        diagnostic.help(format!(
-            "a file can nest {MAX_DEPTH} deep and hold {MAX_NODES} values, {MAX_ALIASED} of them from aliases; split a larger one"
-        ))
+    let diagnostic = Diagnostic::error(&place, format!("invalid YAML: {cause}"));
+    if cause.contains("limit exceeded") {
+        diagnostic.help(limits())
     } else if line.contains('\t') {
         diagnostic.help("this line has a tab, and YAML indents with spaces only")
     } else if [": *", "- *", "[*", ", *"].iter().any(|alias| line.contains(alias)) {
@@ -91,120 +202,61 @@ fn syntax_error(file: &Arc<SourceFile>, error: &serde_saphyr::Error) -> Diagnost
     }
 }
 
-pub(super) fn duplicate_key(place: &Place, key: &str) -> Diagnostic {
-    Diagnostic::error(place, format!("duplicate key `{key}`")).help("keep the one that you mean")
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
 
-/// A [`Location`] in half the room, since every value of a file has one.
-#[derive(Clone, Copy)]
-struct Spot {
-    line: u32,
-    column: u32,
-    start: u32,
-    end: u32,
-}
+    use super::*;
 
-impl From<Location> for Spot {
-    fn from(location: Location) -> Self {
-        let span = location.span();
-        let (start, len) = (span.byte_offset().unwrap_or(0) as u32, span.byte_len().unwrap_or(0) as u32);
-        Self { line: location.line() as u32, column: location.column() as u32, start, end: start + len }
-    }
-}
-
-impl Spot {
-    fn place(self, file: &Arc<SourceFile>) -> Place {
-        Place::new(file, self.line, self.column, self.start as usize..self.end as usize)
-    }
-}
-
-fn error_place(file: &Arc<SourceFile>, location: Location) -> Place {
-    let mut spot = Spot::from(location);
-    if location.span().byte_offset().is_none() {
-        // An error from the scanner counts characters only.
-        let at = file.text.char_indices().nth(location.span().offset() as usize);
-        spot.start = at.map_or(file.text.len(), |(at, _)| at) as u32;
-    }
-    spot.place(file)
-}
-
-fn node(file: &Arc<SourceFile>, Located(raw, spot): Located) -> Node {
-    let place = spot.place(file);
-    let value = match raw {
-        Raw::Null => Value::Null,
-        Raw::Typed => Value::Text(place.text().to_owned()),
-        Raw::Text(text) => Value::Text(text),
-        Raw::List(items) => Value::List(items.into_iter().map(|item| node(file, item)).collect()),
-        Raw::Map(pairs) => {
-            let key = |raw| {
-                let Placed { value, place } = node(file, raw);
-                Placed { value: if let Value::Text(text) = value { text } else { place.text().to_owned() }, place }
-            };
-            Value::Map(pairs.into_iter().map(|(name, value)| (key(name), node(file, value))).collect())
+    fn plain(node: &Node) -> Json {
+        match &node.value {
+            Value::Null => Json::Null,
+            Value::Text(text) => json!(text),
+            Value::List(items) => items.iter().map(plain).collect(),
+            Value::Map(pairs) => pairs.iter().map(|(key, value)| (key.value.clone(), plain(value))).collect(),
         }
-    };
-    Placed { value, place }
-}
-
-struct Located(Raw, Spot);
-
-impl<'de> serde::Deserialize<'de> for Located {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Spanned::deserialize(deserializer).map(|spanned| Self(spanned.value, spanned.defined.into()))
     }
-}
 
-enum Raw {
-    Null,
-    /// A number or a boolean, whose text is taken from the file.
-    Typed,
-    Text(String),
-    List(Vec<Located>),
-    Map(Vec<(Located, Located)>),
-}
-
-impl<'de> serde::Deserialize<'de> for Raw {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(RawVisitor)
+    fn read(text: &str) -> (Vec<Json>, Vec<String>) {
+        let mut problems = Vec::new();
+        let documents = parse(&Arc::new(SourceFile { path: "f".into(), text: text.into() }), &mut problems);
+        (documents.iter().map(plain).collect(), problems.into_iter().map(|problem| problem.message).collect())
     }
-}
 
-struct RawVisitor;
-
-macro_rules! visit_as_typed {
-    ($($method:ident: $type:ty),*) => {$(
-        fn $method<E>(self, _: $type) -> Result<Raw, E> {
-            Ok(Raw::Typed)
+    #[test]
+    fn anchors_and_merges_mean_what_they_do_to_the_library() {
+        for text in [
+            "a: &a {x: p, w: q}\nb: {<<: *a, x: r}\nc: {x: r, <<: *a}",
+            "a: &a {x: p}\nb: &b {x: q, w: q}\nc: {<<: [*a, *b]}\nd: {<<: [*b, *a]}",
+            "a: &a {x: p}\nb: &b {<<: *a, w: &s q}\nc: {<<: *b, z: [*s, *a, ~, 'null']}",
+            "a: &a p\nb: &a q\nc: *a\nd:\ne: >\n  folded\n  text\n",
+        ] {
+            assert_eq!(read(text), (vec![serde_saphyr::from_str(text).unwrap()], vec![]), "{text}");
         }
-    )*};
-}
-
-impl<'de> Visitor<'de> for RawVisitor {
-    type Value = Raw;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value without a tag")
     }
 
-    visit_as_typed!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
-
-    fn visit_unit<E>(self) -> Result<Raw, E> {
-        Ok(Raw::Null)
+    #[test]
+    fn scalars_keep_their_spelling() {
+        assert_eq!(
+            read("[1.10, 030, 0x1E, True]\n---\n---\nb").0,
+            [json!(["1.10", "030", "0x1E", "True"]), json!("b")]
+        );
     }
 
-    fn visit_none<E>(self) -> Result<Raw, E> {
-        Ok(Raw::Null)
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Raw, E> {
-        Ok(Raw::Text(text.to_owned()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Raw::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut pairs: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| pairs.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Map)
+    #[test]
+    fn what_has_no_one_meaning_is_refused() {
+        let chain: String = (1..40).map(|n| format!("- &a{n} [*a{}]\n", n - 1)).collect();
+        for (text, cause) in [
+            ("a: &a [*a]", "its own anchor"),
+            ("a: !env DAYS", "tags"),
+            ("a: {{ days }}", "must be a word"),
+            ("<<: 1", "can be merged"),
+            ("a: &a {x: 1}\nb: {<<: *a, <<: *a}", "duplicate key `<<`"),
+            ("a: &a x\n---\nb: *a", "invalid YAML"),
+            (&format!("- &a0 x\n{chain}"), "past a limit"),
+        ] {
+            let (_, problems) = read(text);
+            assert!(problems.len() == 1 && problems[0].contains(cause), "{text}: {problems:?}");
+        }
     }
 }

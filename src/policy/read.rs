@@ -97,7 +97,7 @@ impl<T: Read> Field<T> {
     #[doc(hidden)]
     pub fn fill(&mut self, key: &Placed<String>, node: &Node, problems: &mut Vec<Diagnostic>) {
         let value = if !self.is_absent() {
-            refuse(problems, duplicate_key(&key.place, &key.value))
+            refuse(problems, duplicate_key(key))
         } else if node.value == Value::Null {
             let problem = Diagnostic::error(&key.place, format!("`{}` is blank, which is ambiguous", key.value));
             refuse(problems, problem.help(format!("{}; or leave the key out", T::HINT)))
@@ -253,7 +253,8 @@ impl<T: Read> Read for OneOrMany<T> {
     fn read(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Self> {
         let items = if let Value::List(items) = &node.value { items } else { std::slice::from_ref(node) };
         let read = |item: &Node| T::read(item, problems).map(|value| Placed { value, place: item.place.clone() });
-        let read: Vec<_> = items.iter().filter_map(read).collect();
+        let mut read: Vec<_> = items.iter().filter_map(read).collect();
+        read.shrink_to_fit();
         (read.len() == items.len()).then_some(Self(read))
     }
 

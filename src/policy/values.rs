@@ -138,7 +138,8 @@ impl Read for Labels {
             }
             Some((key, text))
         };
-        pairs.iter().map(&mut label).collect::<Vec<_>>().into_iter().collect()
+        let labels: Vec<_> = pairs.iter().map(&mut label).collect();
+        labels.into_iter().collect()
     }
 
     fn schema(_: &mut SchemaGenerator) -> Schema {
@@ -187,7 +188,7 @@ impl Read for Clustering {
             let problem = Diagnostic::error(&again.place, format!("column `{}` is listed twice", again.value));
             return refuse(problems, problem.help("column names compare without case"));
         }
-        Some(Self(columns.into_iter().map(|column| column.value).collect()))
+        Some(Self(columns.iter().map(|column| column.value.clone()).collect()))
     }
 
     fn schema(_: &mut SchemaGenerator) -> Schema {
