@@ -25,7 +25,9 @@ impl Row {
 
 pub fn add_expiry(row: &mut Row, expiry: Expiry, now: Timestamp) {
     let binding = row.changes_with(Status::Ready).any(|change| change.shortens_to().is_some());
-    if let Some(hazard) = row.live.as_deref().and_then(|live| expiry.hazard(live, now)) {
+    if let Some(mut hazard) = row.live.as_deref().and_then(|live| expiry.hazard(live, now)) {
+        // New partitioning expires other rows than the present one would; `migrate plan` archives the right ones.
+        hazard.remedy.take_if(|_| row.changes().any(|change| matches!(change, Change::Partitioning { .. })));
         row.add_risk(hazard, binding);
     }
     row.notes.extend(expiry.note());

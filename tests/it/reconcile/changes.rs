@@ -104,7 +104,7 @@ fn options_do_not_wait_for_a_rewrite() {
 fn a_longer_expiration_does_not_wait_for_a_rebuild() {
     let w = World::new();
     table(&w, expiring("864000000"), "partition_by: {field: ts}, partition_expiration_days: 400, cluster_by: id");
-    w.apply("").exits(2).says("deletes-data");
+    w.apply("").exits(2).says("deletes-data").never_says("WHERE `day` <");
     assert_eq!((w.live("d.t").days(), w.live("d.t").clustering().len()), (Some(400.0), 0));
 }
 
