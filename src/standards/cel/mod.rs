@@ -1,6 +1,7 @@
 //! `assert` and `when`: expressions in CEL over a `table` value.
 
 mod fields;
+mod growth;
 mod names;
 
 use std::{
@@ -69,6 +70,7 @@ impl Expression {
             );
             (format!("invalid expression{}", text::one_line(&first.unwrap_or_default())), help)
         })?;
+        growth::check(&tree)?;
         let expression = Self::new(source.into(), tree)?;
         expression.try_on_a_sample()?;
         Ok(expression)
@@ -230,6 +232,8 @@ mod tests {
             ("table.partitioned and true", "invalid expression"),
             (&format!("{}true{}", "(".repeat(1000), ")".repeat(1000)), "invalid expression"),
             (&format!("1{} > 0", "+1".repeat(1000)), "invalid expression"),
+            (&format!("[table.name]{}.size() > 0", ".map(x, x+x+x+x+x+x+x+x)".repeat(12)), "1 MiB of text"),
+            (&format!("table.name{} == ''", ".replace('', table.name)".repeat(8)), "1 MiB of text"),
             (&"true && ".repeat(1000), "at most 4,096 bytes"),
         ] {
             let (message, help) = Expression::parse(source).expect_err(source);
