@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Attachments, Census, Move, Purpose, Seen, Sight, Slice, Statement, Step, Stop, sight::Stamp};
+use super::{Attachments, Census, Move, Phase, Purpose, Seen, Sight, Slice, Statement, Step, Stop, sight::Stamp};
 use crate::model::{Dataset, Expiration, Partition};
 
 /// What performing a step told.
@@ -71,6 +71,7 @@ pub struct Known {
     pub(super) rounds: u32,
     pub(super) has_seen_writes: bool,
 
+    pub(super) is_vacant: bool,
     /// When this run made, or found, the live name vacant.
     pub(super) vacant_since: Option<Timestamp>,
     /// The last step failed; the failure stands if that step is still the one to take.
@@ -105,10 +106,20 @@ impl Known {
         } else if self.is_releasing && sight.record().is_none() {
             (self.has_claimed, self.has_fenced) = (false, false);
         }
-        self.vacant_since = sight.live.is_none().then(|| self.vacant_since.unwrap_or(sight.now));
+        let was_vacant = std::mem::replace(&mut self.is_vacant, sight.live.is_none());
+        if self.is_vacant && !was_vacant {
+            // Writers reached the live table until this very moment, whatever its metadata says.
+            if matches!(sight.record().map(|record| record.phase), Some(Phase::Undoing { .. })) {
+                self.new_print = None;
+            } else {
+                self.old_print = None;
+            }
+            (self.rounds, self.has_granted, self.is_inspection_current) = (0, false, false);
+        }
+        self.vacant_since = self.is_vacant.then(|| self.vacant_since.unwrap_or(sight.now));
     }
 
-    /// Forgets what a step makes doubtful, whether or not it then succeeds.
+    /// Notes what a step may do, whether or not it is then seen to succeed.
     pub(super) fn attempt(&mut self, step: &Step, sight: &Sight) {
         self.is_releasing = matches!(
             step,
@@ -122,13 +133,6 @@ impl Known {
         self.has_completed |= matches!(step, Step::Patch { purpose: Purpose::Complete, .. });
         self.has_sealed |= matches!(step, Step::Patch { purpose: Purpose::Seal, .. });
         if let Step::Rename { why: Move::SetAside, .. } = step {
-            // Writers reached the live table until this very moment, whatever its metadata says.
-            if sight.backup.is_some() {
-                self.new_print = None;
-            } else {
-                self.old_print = None;
-            }
-            (self.rounds, self.has_granted, self.is_inspection_current) = (0, false, false);
             self.vacant_since = Some(sight.now);
         }
     }

@@ -180,6 +180,15 @@ async fn a_failure_in_the_swap_puts_the_old_table_back() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_refused_first_rename_is_final_and_scans_nothing_again() {
+    let cloud = Cloud::ordinary();
+    cloud.deny(SET_ASIDE);
+    assert_stops(cloud.run(&Ask::monthly()).await, "Access Denied");
+    assert_eq!(cloud.take_writes().iter().filter(|call| call.contains(SET_ASIDE)).count(), 1);
+    assert_eq!((cloud.layout(), cloud.with(|store| store.scanned)), (daily(), 3 * 20));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_loss_that_cannot_be_measured_after_the_swap_puts_the_old_table_back() {
     let cloud = Cloud::ordinary();
     cloud.deny("get partitions");
