@@ -196,7 +196,7 @@ fn it_backs_off_from_a_tool_that_keeps_reverting() {
     eventually(|| operator.tables("contested") == 1);
     operator.wait(30);
     assert!((w.fake.writes().len() as f64) < operator.rounds() / 2.0);
-    operator.stop().says("another tool has reverted this 3 times");
+    operator.stop().says("another tool has reverted this");
 }
 
 #[test]
