@@ -2,6 +2,7 @@
 
 mod changes;
 mod consent;
+mod damaged;
 mod import;
 mod limits;
 mod observing;

@@ -11,7 +11,7 @@ use crate::support::World;
 
 const NAMES: [&str; 8] = ["a.t", "a.u", "a.raw_1", "a.raw 2", "b.t", "b.日本", "b.2024", "b_c.true"];
 
-fn seeded(cases: u32) -> Config {
+pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 50, ..Config::default() }
 }
 
