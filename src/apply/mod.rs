@@ -14,9 +14,9 @@ use indicatif::ProgressBar;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    model::Write,
+    model::{Change, Write},
     observe::CONCURRENCY,
-    plan::{Outcome, Plan, Planner, Row},
+    plan::{Outcome, Plan, Planner, Row, Status},
 };
 use send::{Attempt, send};
 
@@ -52,7 +52,13 @@ pub async fn apply(planner: &mut Planner<'_>, plan: &mut Plan, stop: &Cancellati
         pending = Vec::new();
         let replanned = if moved.is_empty() { Vec::new() } else { planner.replan(moved).await };
         for mut row in replanned {
-            row.sent = before.remove(&row.name).map(|old| old.sent).unwrap_or_default();
+            if let Some(old) = before.remove(&row.name) {
+                // The caller may have held more than the gate does, as the operator's brake can.
+                let was_held =
+                    |change: &Change| old.changes_with(Status::Held).any(|held| held.property() == change.property());
+                row.hold(was_held, plan.options.via);
+                row.sent = old.sent;
+            }
             if row.writes.is_empty() { &mut done } else { &mut pending }.push(row);
         }
         // What is left has come into sync, by a write whose reply was lost or by another hand.

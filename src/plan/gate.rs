@@ -39,13 +39,8 @@ impl Gate<'_> {
         }
         self.limit_standing_consent(rows);
         for row in rows {
-            if is_held(row) {
-                // Rows die while a longer expiration waits, so that alone goes out.
-                let waiting =
-                    row.steps.iter_mut().filter(|step| step.status == Status::Ready && !step.change.lengthens());
-                waiting.for_each(|step| step.status = Status::Held);
-            }
-            row.writes = writes(row, Status::Ready, self.via);
+            let held = is_held(row);
+            row.hold(|_| held, self.via);
         }
     }
 
@@ -107,6 +102,16 @@ fn covers(allow: &Allow, kind: HazardKind, live: &Live) -> bool {
 
 fn is_held(row: &Row) -> bool {
     row.risks.iter().any(|risk| risk.binding && !risk.consent.is_given())
+}
+
+impl Row {
+    /// Holds the ready changes that `waits` picks, and works out the writes that are left.
+    /// Rows die while a longer expiration waits, so that is never held.
+    pub fn hold(&mut self, waits: impl Fn(&Change) -> bool, via: Via) {
+        let ready = self.steps.iter_mut().filter(|step| step.status == Status::Ready && !step.change.lengthens());
+        ready.filter(|step| waits(&step.change)).for_each(|step| step.status = Status::Held);
+        self.writes = writes(self, Status::Ready, via);
+    }
 }
 
 /// The writes that make a row's changes of one status. One that can delete rows comes last.

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     model::{Change, Via},
-    plan::{self, Action, Outcome, Row, Status},
+    plan::{Action, Outcome, Row, Status},
     text,
     webhook::{Condition, Item},
 };
@@ -137,9 +137,7 @@ impl Restraint {
             return HashSet::new();
         }
         let withhold = |row: &mut Row| {
-            let steps = row.steps.iter_mut().filter(|step| step.status == Status::Ready && !step.change.lengthens());
-            steps.for_each(|step| step.status = Status::Held);
-            row.writes = plan::writes(row, Status::Ready, via);
+            row.hold(|_| true, via);
             row.name.clone()
         };
         changing.into_iter().map(withhold).collect()

@@ -181,6 +181,25 @@ fn the_brake_stops_a_mass_change_except_for_longer_expirations() {
 }
 
 #[test]
+fn a_braked_table_that_moves_while_it_is_lengthened_stays_braked() {
+    let w = World::new();
+    tables(&w, 5, 55);
+    w.policy("table: d.*, partition_expiration_days: 60, cluster_by: id");
+    // The first get is the plan's, and the second is the one before the write.
+    let mut gets = 0;
+    w.fake.before(move |call, catalog| {
+        gets += usize::from(call.is("tables.get d.t0"));
+        if gets == 2 {
+            catalog.table("d.t0").edit(&json!({"labels": {"edited": "yes"}}));
+        }
+        None
+    });
+    let operator = Operator::start(&w, "--apply --max-changes 3");
+    operator.wait(2);
+    assert_eq!((w.live("d.t0").days(), w.live("d.t0").clustering().len()), (Some(60.0), 0));
+}
+
+#[test]
 fn it_backs_off_from_a_tool_that_keeps_reverting() {
     let w = World::new();
     w.table("d.t");
