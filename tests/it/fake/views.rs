@@ -19,6 +19,7 @@ pub fn run(statement: &Statement, catalog: &mut Catalog) -> Option<Result<Answer
         "JOBS" | "JOBS_BY_PROJECT" => return Some(Ok(Answer::new(&["job_id"], []))),
         "PARTITIONS" => (&PARTITIONS, partitions),
         "TABLE_STORAGE" | "TABLE_STORAGE_BY_PROJECT" => (&STORAGE, storage),
+        "COLUMNS" => (&COLUMNS, columns),
         "TABLE_OPTIONS" => (&["option_name", "option_type", "option_value"], options),
         "TABLES" => (&["table_type", "creation_time TIMESTAMP", "is_change_history_enabled"], tables),
         _ => return None,
@@ -128,6 +129,27 @@ fn storage(table: &mut Table) -> Vec<Value> {
     let (project, created, modified) =
         (&got["tableReference"]["projectId"], micros(&got["creationTime"]), micros(&got["lastModifiedTime"]));
     vec![json!([project, table_type(table), created, modified, false, rows, partitions, bytes, bytes, 0, bytes, 0])]
+}
+
+const COLUMNS: [&str; 5] =
+    ["ordinal_position INTEGER", "column_name", "data_type", "is_hidden", "clustering_ordinal_position INTEGER"];
+
+/// The view spells types as GoogleSQL does, where the REST schema has the legacy names.
+fn columns(table: &mut Table) -> Vec<Value> {
+    let clustered = table.resource["clustering"]["fields"].as_array();
+    let row = |(field, position): (&Value, u32)| {
+        let kind = match field["type"].as_str().unwrap_or_default() {
+            "INTEGER" => "INT64",
+            "FLOAT" => "FLOAT64",
+            "BOOLEAN" => "BOOL",
+            "RECORD" => "STRUCT<>",
+            other => other,
+        };
+        let kind = if field["mode"] == "REPEATED" { format!("ARRAY<{kind}>") } else { kind.to_owned() };
+        let rank = clustered.and_then(|names| names.iter().position(|name| *name == field["name"]));
+        json!([position, field["name"], kind, "NO", rank.map(|rank| rank + 1)])
+    };
+    table.resource["schema"]["fields"].as_array().into_iter().flatten().zip(1..).map(row).collect()
 }
 
 fn options(table: &mut Table) -> Vec<Value> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::fake::{Answer, Refusal};
+use crate::fake::Refusal;
 
 /// More tables than are worth a get each. `d0.t0` is the only large one.
 fn crowd() -> World {
@@ -13,21 +13,14 @@ fn crowd() -> World {
     w
 }
 
-/// Answers for the first cluster column of every table, which is a BOOL in `d1.t1`.
-fn answer_columns(w: &World) {
-    w.fake.on_sql(|statement, _| {
-        let row = |n: usize| {
-            json!([format!("d{}", n % 3), format!("t{n}"), 5, "kind", if n == 1 { "BOOL" } else { "STRING" }])
-        };
-        let columns = ["table_schema", "table_name", "ordinal_position INTEGER", "column_name", "data_type"];
-        statement.sql.contains("INFORMATION_SCHEMA.COLUMNS").then(|| Ok(Answer::new(&columns, (0..150).map(row))))
-    });
+fn cluster_one_by_a_flag(w: &World) {
+    w.live("d1.t1").column("paid", "BOOLEAN").cluster(&["paid"]);
 }
 
 #[test]
 fn the_recommended_set_takes_two_queries_and_no_get() {
     let w = crowd();
-    answer_columns(&w);
+    cluster_one_by_a_flag(&w);
     w.document("");
     w.write("policies/recommended.yaml", RECOMMENDED);
     assert_eq!(broken(&check(&w, "").exits(0)), ["d0.t0 expiration-required", "d1.t1 weak-cluster-column"]);
@@ -37,7 +30,7 @@ fn the_recommended_set_takes_two_queries_and_no_get() {
 #[test]
 fn an_expression_gets_its_columns_in_bulk() {
     let w = crowd();
-    answer_columns(&w);
+    cluster_one_by_a_flag(&w);
     standard(&w, r#"assert: 'table.columns.all(c, c.type != "BOOL")'"#);
     assert_eq!(broken(&check(&w, "").exits(2)), ["d1.t1 s"]);
     assert_eq!((w.fake.sql().len(), w.fake.count("tables.get")), (1, 0));
