@@ -107,11 +107,29 @@ pub struct Contents {
 }
 
 pub fn parse_file(file: SourceFile) -> Contents {
-    let mut contents = Contents::default();
-    for document in node::parse(&Arc::new(file), &mut contents.diagnostics) {
+    let (file, mut contents) = (Arc::new(file), Contents::default());
+    for document in node::parse(&file, &mut contents.diagnostics) {
         contents.add_document(document);
     }
+    if let Some(first) = contents.diagnostics.iter_mut().find(|problem| problem.is_error()) {
+        first.help = paste_damage(&file.text).or(first.help.take());
+    }
     contents
+}
+
+/// What copying from a web page or a chat leaves behind. YAML then complains of something else, or somewhere else.
+fn paste_damage(text: &str) -> Option<String> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        if line.starts_with("```") {
+            return Some(format!("line {number} is a Markdown fence; remove it"));
+        }
+        let before_comment = line.split('#').next().unwrap_or(line);
+        let is_syntax = before_comment.trim_start_matches(' ').starts_with('\u{a0}')
+            || before_comment.contains(":\u{a0}")
+            || before_comment.contains("-\u{a0}");
+        is_syntax
+            .then(|| format!("line {number} has a no-break space, which YAML does not take for a space; retype it"))
+    })
 }
 
 impl Contents {

@@ -104,6 +104,8 @@ fn what_is_ambiguous_is_refused_with_its_cause_and_line() {
     for (from, to, cause) in [
         ("    cluster_by", "\tcluster_by", "tab"),
         ("d.t", "`d.t`", "put quotes around them"),
+        ("days: 1095", "days:\u{a0}1095", "line 7 has a no-break space"),
+        ("version: 1", "```yaml\nversion: 1", "line 1 is a Markdown fence"),
         ("[kind]", "kind, id", "[a, b]"),
         ("filter: true", "filter: yes", "true, false"),
         ("{field: ts, granularity: month}", "day", "{field: COLUMN}"),
