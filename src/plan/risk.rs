@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Action, Consent, Expiry, Prices, Risk, Row, Status};
 use crate::{
     migrate,
-    model::{Change, Hazard},
+    model::{Change, Hazard, Table},
     workload::{self, History, Subject},
 };
 
@@ -56,9 +56,10 @@ pub fn add_workload(row: &mut Row, history: &History) {
 pub fn add_remedy(row: &mut Row, prices: Prices) {
     if row.action == Action::Migrate {
         let Some(((live, table), wanted)) = row.live.as_deref().zip(row.table()).zip(row.wanted()) else { return };
-        let begun = migrate::is_unfinished(table);
-        row.migration =
-            (!begun).then(|| Box::new(migrate::outline(table, &live.dataset, &wanted, None, prices.per_tib_scanned)));
+        // The migration is left with what `apply` does not do.
+        let table = Table { layout: table.layout.after(row.changes_with(Status::Ready)), ..table.clone() };
+        let outline = || Box::new(migrate::outline(&table, &live.dataset, &wanted, None, prices.per_tib_scanned));
+        row.migration = (!migrate::is_unfinished(&table)).then(outline);
     }
     if row.changes_with(Status::Ready).any(|change| matches!(change, Change::Clustering { .. })) {
         row.add_note("existing rows keep their old layout; only new rows follow the new clustering".to_owned());

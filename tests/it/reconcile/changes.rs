@@ -95,6 +95,8 @@ fn what_needs_a_migration_is_planned_and_never_applied() {
 fn options_do_not_wait_for_a_rewrite() {
     let w = World::new();
     table(&w, clustered(&["kind"]), "cluster_by: id, require_partition_filter: true");
+    let steps = w.plan("").row("d.t")["migration"]["steps"].to_string();
+    assert!(steps.contains("UPDATE") && !steps.contains("SET OPTIONS"), "{steps}");
     w.apply("").exits(2);
     assert!(w.live("d.t").requires_filter());
     assert_eq!(w.live("d.t").clustering(), ["kind"]);
