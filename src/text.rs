@@ -81,6 +81,16 @@ pub fn shell_word(text: &str) -> Cow<'_, str> {
     if bare { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")).into() }
 }
 
+/// A table's name as it must be typed: a space at its end is part of it only inside backticks.
+pub fn typed_name(name: &str) -> Cow<'_, str> {
+    if name.trim() == name { name.into() } else { format!("`{name}`").into() }
+}
+
+/// A table's name as an argument of one of our commands.
+pub fn name_argument(name: &str) -> String {
+    shell_word(&typed_name(name)).into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::{Case, HazardKind, Selector, Target};
-use crate::text::shell_word;
+use crate::text::{shell_word, typed_name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Allow {
@@ -25,7 +25,7 @@ impl Allow {
     /// The narrowest flag that covers this hazard, ready for a shell.
     pub fn flag(kind: HazardKind, target: &Target) -> String {
         let tables = if matches!(target, Target::Dataset(_)) { ".*" } else { "" };
-        format!("--allow {}", shell_word(&format!("{kind}={target}{tables}")))
+        format!("--allow {}", shell_word(&format!("{kind}={}{tables}", typed_name(target.as_str()))))
     }
 }
 
@@ -54,6 +54,12 @@ mod tests {
         assert!(!covers(HazardKind::DeletesData, "p.d.ledger"));
         assert!(!covers(HazardKind::BreaksQueries, "p.d.audit"));
         assert!(!allow.covers(HazardKind::DeletesData, &Target::Dataset("p.d".parse().unwrap()), Case::Sensitive));
+    }
+
+    #[test]
+    fn the_flag_for_a_name_that_ends_in_a_space_is_not_the_flag_for_its_neighbour() {
+        let target = Target::Table(crate::model::TableRef::new("p", "d", "t "));
+        assert_eq!(Allow::flag(HazardKind::DeletesData, &target), "--allow 'deletes-data=`p.d.t `'");
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt::Write};
 use super::values::may_be_thousands;
 use crate::{
     model::{Dataset, Expiration, Layout, Partitioning, Table},
-    text::yaml_scalar,
+    text::{typed_name, yaml_scalar},
 };
 
 /// One document for a dataset. Tables with the same layout share an entry.
@@ -30,9 +30,7 @@ pub fn document(dataset: &Dataset, default: Option<Expiration>, tables: &[&Table
         let lead = if tables.len() == 1 { " " } else { "\n      - " };
         for table in tables {
             let name = format!("{}.{}", table.name.dataset(), table.name.table());
-            // A space at the end is part of the name only inside backticks.
-            let name = if name.trim() == name { name } else { format!("`{name}`") };
-            let _ = write!(out, "{lead}{}", yaml_scalar(&name));
+            let _ = write!(out, "{lead}{}", yaml_scalar(&typed_name(&name)));
         }
         out.push('\n');
         out.push_str(settings);

@@ -59,6 +59,6 @@ pub fn backup(now: Timestamp, work: &WorkTable) -> String {
         return format!("{} is the backup of a migration that has not finished", work.name);
     };
     let age = text::count(now.duration_since(since).as_hours().max(0) / 24, "day");
-    let origin = text::shell_word(work.origin.as_str());
+    let origin = text::name_argument(work.origin.as_str());
     format!("{} is a backup, {age} old; `bqpolicy migrate finish {origin}` drops it", work.name)
 }

@@ -124,5 +124,5 @@ fn migration_heading(outline: &Outline) -> String {
 }
 
 fn migration_command(row: &Row) -> String {
-    format!("bqpolicy migrate run {}", words::shell_word(&row.name))
+    format!("bqpolicy migrate run {}", words::name_argument(&row.name))
 }

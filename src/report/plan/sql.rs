@@ -8,7 +8,7 @@ use crate::{
     plan::{Plan, Row, State, Status, statement, writes},
     report::provenance,
     sql::comment,
-    text::shell_word,
+    text::name_argument,
 };
 
 pub fn sql(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
@@ -48,7 +48,7 @@ fn remarks(plan: &Plan, row: &Row) -> Vec<String> {
             lines.push(format!("{}. {}", at + 1, step.summary));
             lines.extend(step.sql.clone());
         }
-        lines.push(format!("For a script to run: bqpolicy migrate plan {} --format sql", shell_word(&row.name)));
+        lines.push(format!("For a script to run: bqpolicy migrate plan {} --format sql", name_argument(&row.name)));
     }
     lines
 }

@@ -41,7 +41,7 @@ impl BuiltIn for StaleBackup {
 impl Rule for StaleBackup {
     fn judge(&self, subject: &Subject<'_>) -> Verdict {
         let Some(work) = migrate::work_table(subject.table) else { return Ok(None) };
-        let command = |verb| format!("`bqpolicy migrate {verb} {}`", text::shell_word(work.origin.as_str()));
+        let command = |verb| format!("`bqpolicy migrate {verb} {}`", text::name_argument(work.origin.as_str()));
         let message = match work.since.map(|since| days_between(since, subject.now)) {
             Some(age) if age < self.days => return Ok(None),
             Some(age) if work.is_backup => {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{Change, Dataset, Granularity, Layout, Partitioning, Table},
-    text::{bytes, count, number, yaml_scalar},
+    text::{bytes, count, number, typed_name, yaml_scalar},
     workload::{
         Class, HISTORY_DAYS, History, Subject, Verdict, assess, partition_column,
         record::{Usage, WriteKind},
@@ -165,11 +165,7 @@ fn saving(workload: &Workload<'_>, advised: &Layout, scanned: u64, days: u32, pr
 /// Only what changes is stated, so the rest stays unmanaged or with the entry that has it now.
 fn policy(table: &Table, changes: &[Change]) -> String {
     // A space at the end is part of the name only inside backticks.
-    let name = if table.name.table().ends_with(char::is_whitespace) {
-        format!("`{}`", table.name)
-    } else {
-        table.name.to_string()
-    };
+    let name = typed_name(table.name.as_str());
     let mut out = format!("version: 1\npolicies:\n  - table: {}\n", yaml_scalar(&name));
     for change in changes {
         let _ = writeln!(out, "    {}: {}", change.property(), change.spelled().1);
