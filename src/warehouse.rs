@@ -142,8 +142,9 @@ pub trait Warehouse: Send + Sync {
     /// Runs a billed query within the command's budget, and returns every row.
     async fn query(&self, query: &Query) -> Result<Vec<Row>>;
 
-    /// The `bqpolicy#history` records of a snapshot. `None` means that history is read by [`Self::query`].
-    fn recorded_history(&self) -> Option<&[Value]> {
+    /// The JSON of a snapshot's `bqpolicy#history` record, for each of these tables that has one.
+    /// `None` means that history is read by [`Self::query`].
+    fn recorded_history(&self, _tables: &[&TableRef]) -> Option<Vec<(TableRef, String)>> {
         None
     }
 

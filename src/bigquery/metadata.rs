@@ -44,8 +44,9 @@ impl Client {
                 sql::ident(&dataset.name),
                 names.join(", ")
             );
-            let rows = self.metadata(sql, dataset.name.project(), dataset.location.as_deref()).await?;
-            found.extend(group(batch, &rows, case));
+            let mut tally = Tally::new(case);
+            self.metadata(sql, dataset.name.project(), dataset.location.as_deref(), |row| tally.add(&row)).await?;
+            found.extend(tally.of(batch));
         }
         Ok(found)
     }
@@ -63,12 +64,13 @@ impl Client {
             let size = Size { rows: number(rows)?, bytes: number(bytes)?, partitions: number(partitions) };
             Some((TableRef::new(project, dataset.as_ref()?, table.as_ref()?), size))
         };
-        Ok(self.metadata(sql, project, location).await?.iter().filter_map(size).collect())
+        let mut sizes = HashMap::new();
+        self.metadata(sql, project, location, |row| sizes.extend(size(&row))).await.map(|()| sizes)
     }
 
-    async fn metadata(&self, sql: String, project: &str, location: Option<&str>) -> Result<Vec<Row>> {
+    async fn metadata(&self, sql: String, project: &str, location: Option<&str>, take: impl FnMut(Row)) -> Result<()> {
         let job = self.run(&Statement::new(StatementKind::Metadata, sql, project, location)).await?;
-        self.rows(&job.reference).await
+        self.each_row(&job.reference, take).await
     }
 }
 
@@ -80,40 +82,62 @@ fn number<T: std::str::FromStr>(cell: &Option<String>) -> Option<T> {
     cell.as_ref()?.parse().ok()
 }
 
-/// Each table's partitions, in order. A table with a row that cannot be read is left out.
-fn group(tables: &[TableRef], rows: &[Row], case: Case) -> Partitions {
-    let partition = |row: &Row| {
-        let [_, id, rows, bytes, modified] = &row[..] else { return None };
-        Some(Partition {
-            id: PartitionId::parse(id.as_deref())?,
-            rows: number(rows)?,
-            bytes: number(bytes)?,
-            modified: number(modified).and_then(|micros| Timestamp::from_microsecond(micros).ok()),
-        })
-    };
-    let mut by_name: HashMap<String, Vec<&Row>> = HashMap::new();
-    for row in rows {
-        // A row without a name could be any table's.
-        let Some(Some(name)) = row.first() else { return Partitions::new() };
-        by_name.entry(key(name, case)).or_default().push(row);
+/// Rows of the view as they arrive, which can be ten million for one query.
+struct Tally {
+    case: Case,
+    /// `None` once a row of that table could not be read.
+    by_name: HashMap<String, Option<Vec<Partition>>>,
+    /// A row without a name could be any table's.
+    has_nameless_row: bool,
+}
+
+impl Tally {
+    fn new(case: Case) -> Self {
+        Self { case, by_name: HashMap::new(), has_nameless_row: false }
     }
-    let measure = |table: &TableRef| {
-        let rows = by_name.get(&key(table.table(), case)).into_iter().flatten();
-        let mut partitions: Vec<Partition> = rows.map(|row| partition(row)).collect::<Option<_>>()?;
-        partitions.sort_by_key(|partition| partition.id);
-        // `__UNPARTITIONED__` can have two rows.
-        partitions.dedup_by(|second, first| {
-            let same = first.id == second.id;
-            if same {
-                first.rows += second.rows;
-                first.bytes += second.bytes;
-                first.modified = first.modified.max(second.modified);
-            }
-            same
-        });
-        Some((table.clone(), partitions))
-    };
-    tables.iter().filter_map(measure).collect()
+
+    fn add(&mut self, row: &Row) {
+        let Some(Some(name)) = row.first() else {
+            self.has_nameless_row = true;
+            return;
+        };
+        let kept = self.by_name.entry(key(name, self.case)).or_insert_with(|| Some(Vec::new()));
+        match (kept.as_mut(), partition(row)) {
+            (Some(partitions), Some(partition)) => partitions.push(partition),
+            _ => *kept = None,
+        }
+    }
+
+    /// Each table's partitions, in order. A table with a row that cannot be read is left out.
+    fn of(self, tables: &[TableRef]) -> Partitions {
+        let measure = |table: &TableRef| {
+            let mut partitions =
+                self.by_name.get(&key(table.table(), self.case)).cloned().unwrap_or(Some(Vec::new()))?;
+            partitions.sort_by_key(|partition| partition.id);
+            // `__UNPARTITIONED__` can have two rows.
+            partitions.dedup_by(|second, first| {
+                let same = first.id == second.id;
+                if same {
+                    first.rows += second.rows;
+                    first.bytes += second.bytes;
+                    first.modified = first.modified.max(second.modified);
+                }
+                same
+            });
+            Some((table.clone(), partitions))
+        };
+        if self.has_nameless_row { Partitions::new() } else { tables.iter().filter_map(measure).collect() }
+    }
+}
+
+fn partition(row: &Row) -> Option<Partition> {
+    let [_, id, rows, bytes, modified] = &row[..] else { return None };
+    Some(Partition {
+        id: PartitionId::parse(id.as_deref())?,
+        rows: number(rows)?,
+        bytes: number(bytes)?,
+        modified: number(modified).and_then(|micros| Timestamp::from_microsecond(micros).ok()),
+    })
 }
 
 #[cfg(test)]
@@ -141,6 +165,8 @@ mod tests {
             Partition { id: PartitionId::Unpartitioned, rows: 3, bytes: 30, modified: at(2) },
         ];
         let expected = HashMap::from([(tables[0].clone(), good), (tables[1].clone(), vec![])]);
-        assert_eq!(group(&tables, &rows, Case::Sensitive), expected);
+        let mut tally = Tally::new(Case::Sensitive);
+        rows.iter().for_each(|row| tally.add(row));
+        assert_eq!(tally.of(&tables), expected);
     }
 }

@@ -39,13 +39,18 @@ impl Page for Results {
 }
 
 impl Client {
-    /// Every row of a finished job. Fewer than BigQuery counts is an error.
     pub async fn rows(&self, job: &JobRef) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        self.each_row(job, |row| rows.push(row)).await.map(|()| rows)
+    }
+
+    /// Hands over every row of a finished job, holding one page at a time. Fewer than BigQuery counts is an error.
+    pub(super) async fn each_row(&self, job: &JobRef, mut take: impl FnMut(Row)) -> Result<()> {
         let path = format!("/projects/{}/queries/{}", segment(&job.project), segment(&job.id));
         let request = Request::new(&method::JOBS_RESULTS, &job.id, path)
             .with("location", job.location.as_deref())
             .with("formatOptions.useInt64Timestamp", "true");
-        let (mut rows, mut total, mut complete) = (Vec::new(), None, true);
+        let (mut seen, mut total, mut complete) = (0, None, true);
         let mut timestamps: Vec<bool> = Vec::new();
         self.each_page(&request, |page: Results| {
             complete &= page.job_complete == Some(true);
@@ -57,13 +62,14 @@ impl Client {
                 let typed = cells.f.into_iter().enumerate();
                 typed.map(|(at, cell)| spell(cell.v, timestamps.get(at) == Some(&true))).collect()
             };
-            rows.extend(page.rows.into_iter().flatten().map(row));
+            seen += page.rows.as_ref().map_or(0, Vec::len);
+            page.rows.into_iter().flatten().map(row).for_each(&mut take);
         })
         .await?;
-        if !complete || total.is_some_and(|total| rows.len() < total) {
+        if !complete || total.is_some_and(|total| seen < total) {
             return Err(Error::new(ErrorKind::Unreachable, format!("job {job}: its results came incomplete")));
         }
-        Ok(rows)
+        Ok(())
     }
 }
 

@@ -34,17 +34,17 @@ const MAX_BYTES: u64 = 4 << 30;
 pub struct Snapshot {
     path: PathBuf,
     taken: Option<Timestamp>,
-    history: Vec<Value>,
     store: RwLock<Store>,
 }
 
-/// The file's text, and where each resource is in it. Schemas and partitions are parsed on demand.
+/// The file's text, and where each resource is in it. Schemas, partitions and history are parsed on demand.
 #[derive(Default)]
 struct Store {
     text: String,
     records: Vec<Range<usize>>,
     datasets: BTreeMap<DatasetRef, StoredDataset>,
     partitions: HashMap<TableRef, usize>,
+    history: HashMap<TableRef, usize>,
     /// Records that a later, identical one repeats.
     twins: BTreeSet<usize>,
     changed: bool,
@@ -67,9 +67,8 @@ impl Snapshot {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let text = files::read_text(path, MAX_BYTES)
             .with_context(|| format!("cannot read the snapshot {}", path.display()))?;
-        let (store, taken, history) =
-            parse::parse(text).map_err(|problem| anyhow::anyhow!("{}:{problem}", path.display()))?;
-        Ok(Self { path: path.to_owned(), taken, history, store: RwLock::new(store) })
+        let (store, taken) = parse::parse(text).map_err(|problem| anyhow::anyhow!("{}:{problem}", path.display()))?;
+        Ok(Self { path: path.to_owned(), taken, store: RwLock::new(store) })
     }
 
     /// Every project in the file, sorted.
@@ -187,8 +186,14 @@ impl Warehouse for Snapshot {
         Err(Error::new(ErrorKind::NotRecorded, "a snapshot holds no rows to query"))
     }
 
-    fn recorded_history(&self) -> Option<&[Value]> {
-        Some(&self.history)
+    fn recorded_history(&self, tables: &[&TableRef]) -> Option<Vec<(TableRef, String)>> {
+        let store = self.store();
+        Some(
+            tables
+                .iter()
+                .filter_map(|&name| Some((name.clone(), store.json(*store.history.get(name)?).to_owned())))
+                .collect(),
+        )
     }
 
     async fn write(&self, write: &Write, _: Option<&str>, _: Option<&str>) -> Result<Receipt> {

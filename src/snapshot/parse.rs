@@ -44,25 +44,22 @@ enum Record {
     Dataset(Dataset),
     Header(Header),
     Partitions(TableRef),
-    History(Value),
+    History(TableRef),
     End,
 }
 
-pub fn parse(text: String) -> Result<(Store, Option<Timestamp>, Vec<Value>), Problem> {
+pub fn parse(text: String) -> Result<(Store, Option<Timestamp>), Problem> {
     let records = split(&text)?;
     let read = |range: &Range<usize>| classify(&text[range.clone()]);
     let parsed: Vec<_> = records.par_iter().map(read).collect();
     let mut store = Store { text, records, ..Store::default() };
-    let (mut taken, mut history, mut open) = (None, Vec::new(), 0_usize);
+    let (mut taken, mut open) = (None, 0_usize);
     for (at, record) in parsed.into_iter().enumerate() {
         let earlier = match record.map_err(|error| Problem::in_record(&store.text, &store.records[at], &error))? {
             Record::Table(table) => store.add_table(table, at),
             Record::Dataset(dataset) => store.add_dataset(dataset, at),
             Record::Partitions(name) => store.partitions.insert(name, at),
-            Record::History(record) => {
-                history.push(record);
-                None
-            }
+            Record::History(name) => store.history.insert(name, at),
             Record::Header(header) => {
                 // Of snapshots joined together the latest time counts, which can only overstate a loss.
                 (taken, open) = (taken.max(header.taken), open + 1);
@@ -89,7 +86,7 @@ pub fn parse(text: String) -> Result<(Store, Option<Timestamp>, Vec<Value>), Pro
             format!("{cause}; take it again with `bqpolicy snapshot`"),
         ));
     }
-    Ok((store, taken, history))
+    Ok((store, taken))
 }
 
 /// Where each top-level value lies. An array, as `jq -s` makes, counts as its items.
@@ -137,7 +134,7 @@ fn classify(json: &str) -> serde_json::Result<Record> {
         "bigquery#table" => Err(not_a_table),
         "bigquery#dataset" => serde_json::from_str(json).map(Record::Dataset),
         PARTITIONS => TableRef::deserialize(head.table.unwrap_or_default()).map(Record::Partitions),
-        HISTORY => serde_json::from_str(json).map(Record::History),
+        HISTORY => TableRef::deserialize(head.table.unwrap_or_default()).map(Record::History),
         END => Ok(Record::End),
         HEADER => {
             let header: Header = serde_json::from_str(json)?;

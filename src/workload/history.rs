@@ -7,7 +7,6 @@ use std::{
 };
 
 use futures::future::join_all;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -97,7 +96,7 @@ pub async fn history_records(
 }
 
 async fn read(warehouse: &dyn Warehouse, options: &Options, asked: &[Asked<'_>]) -> History {
-    if let Some(records) = warehouse.recorded_history() {
+    if let Some(records) = warehouse.recorded_history(&asked.iter().map(|one| &one.table.name).collect::<Vec<_>>()) {
         let mut history = recorded(records, asked);
         let used = asked.iter().map(|one| one.table).filter(|table| history.of(&table.name).is_some());
         history.detailed = get_columns(warehouse, used.collect()).await;
@@ -253,13 +252,11 @@ async fn fetch(
     (answered, groups)
 }
 
-fn recorded(records: &[Value], asked: &[Asked<'_>]) -> History {
+fn recorded(records: Vec<(TableRef, String)>, asked: &[Asked<'_>]) -> History {
     let mut history = History::default();
-    let wanted: HashSet<_> = asked.iter().map(|one| one.table.name.as_str()).collect();
-    for record in records {
-        let Some(name) = record["table"].as_str().filter(|name| wanted.contains(name)) else { continue };
-        match TableHistory::deserialize(record) {
-            Ok(record) => drop(history.tables.insert(record.table.clone(), record)),
+    for (name, json) in records {
+        match serde_json::from_str::<TableHistory>(&json) {
+            Ok(record) => drop(history.tables.insert(name, record)),
             Err(error) => history.warnings.push(format!("the snapshot's job history of {name} is malformed: {error}")),
         }
     }
