@@ -6,26 +6,32 @@ use crate::{
     model::{Glob, Selector},
     observe::Estate,
     policy::{Place, PolicySet},
+    text::closest,
 };
 
 #[derive(Clone, Debug)]
 pub struct Lapse {
     scope: Selector,
+    /// Narrows `scope` to the datasets that this may be a misspelling of.
+    spelt_like: Option<Glob>,
     /// An entry of `datasets:` can only have been meant to protect a dataset's default.
     datasets_only: bool,
     pub why: String,
 }
 
 impl Lapse {
-    /// In the name's own datasets; or, if it has none, for the same table in any dataset, as that may be the typo.
+    /// In the name's own datasets. If it has none, that may be the typo: then for a table of that exact name in any
+    /// dataset, and for a pattern's tables in the datasets that are spelt much the same.
     pub fn of_name(name: &Selector, place: &Place, datasets_only: bool, estate: &Estate) -> Self {
-        let everything = || Glob::new("*");
-        let scope = if estate.reached_by(name).next().is_some() {
-            Selector { table: everything(), ..name.clone() }
+        let (everything, has_dataset) = (Glob::new("*"), estate.reached_by(name).next().is_some());
+        let scope = if has_dataset {
+            Selector { table: everything, ..name.clone() }
         } else {
-            Selector { project: None, dataset: everything(), table: name.table.clone() }
+            Selector { project: None, dataset: everything, table: name.table.clone() }
         };
-        Self { scope, datasets_only, why: format!("{name} ({place}) matches nothing, and may be a misspelt exception") }
+        let spelt_like = (!has_dataset && name.table.literal().is_none()).then(|| name.dataset.clone());
+        let why = format!("{name} ({place}) matches nothing, and may be a misspelt exception");
+        Self { scope, spelt_like, datasets_only, why }
     }
 
     /// The lapses from names under `except` that are exact and exclude nothing.
@@ -40,9 +46,11 @@ impl Lapse {
     }
 
     pub fn covers(&self, live: &Live) -> bool {
-        match &live.table {
-            Some(table) => !self.datasets_only && self.scope.matches(&table.name, live.dataset.case),
-            None => self.scope.covers_dataset(&live.dataset.name, live.dataset.case),
-        }
+        let is_like = |typed: &Glob| closest(typed.as_str(), [live.dataset.name.dataset()]).is_some();
+        self.spelt_like.as_ref().is_none_or(is_like)
+            && match &live.table {
+                Some(table) => !self.datasets_only && self.scope.matches(&table.name, live.dataset.case),
+                None => self.scope.covers_dataset(&live.dataset.name, live.dataset.case),
+            }
     }
 }

@@ -116,7 +116,11 @@ fn standing_consent_survives_an_optional_name_and_one_in_another_dataset() {
     let w = World::new();
     old_table(&w, "d.t");
     w.dataset("other");
-    w.policies([STANDING, "table: d.later, cluster_by: id, optional: true", "table: other.gone, cluster_by: id"]);
+    w.policies([
+        STANDING,
+        "table: d.later, cluster_by: id, optional: true",
+        "table: [other.gone, 'retired.*'], cluster_by: id",
+    ]);
     w.apply("").exits(2);
     assert_eq!(w.live("d.t").rows(), 1);
 }
