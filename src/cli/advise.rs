@@ -24,7 +24,8 @@ pub struct Args {
     /// The tables: [project.]dataset.table, with * and ? [default: every table of the policies' projects]
     #[arg(value_name = "SELECTOR")]
     selectors: Vec<Selector>,
-    #[arg(long, default_value = "text")]
+    /// The format of the result
+    #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
     /// Count the values of each cluster column in a sample of about 1 GiB a table, which is billed
     #[arg(long)]
@@ -65,7 +66,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
     let failures = failures.chain(advised.failures.iter().map(|(name, error)| (name.to_string(), error)));
     let report = Report {
         source: warehouse.source(),
-        datasets: estate.dataset_names(),
+        datasets_seen: estate.dataset_names(),
         tables: &advised.tables,
         idle: &advised.idle,
         unknown: failures.map(|(table, error)| Unread { table, error: error.message.clone() }).collect(),

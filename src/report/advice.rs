@@ -22,7 +22,7 @@ use crate::{
 #[derive(Debug, Serialize)]
 pub struct Report<'a> {
     pub source: Source,
-    pub datasets: Vec<DatasetRef>,
+    pub datasets_seen: Vec<DatasetRef>,
     pub tables: &'a [Advice],
     /// Tables that no job in the history used.
     pub idle: &'a [TableRef],
@@ -39,7 +39,7 @@ pub struct Unread {
 }
 
 pub fn text(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
-    writeln!(out, "{FAINT}{}{FAINT:#}", provenance(&report.source, &report.datasets))?;
+    writeln!(out, "{FAINT}{}{FAINT:#}", provenance(&report.source, &report.datasets_seen))?;
     for note in report.notes {
         writeln!(out, "{FAINT}note: {}{FAINT:#}", one_line(note))?;
     }

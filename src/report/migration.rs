@@ -20,17 +20,21 @@ use crate::{
 #[derive(Clone, Debug, Serialize)]
 pub struct Footer {
     source: Source,
-    datasets: [DatasetRef; 1],
+    datasets_seen: [DatasetRef; 1],
     bytes_billed: u64,
 }
 
 impl Footer {
     pub fn new(warehouse: &dyn Warehouse, table: &TableRef) -> Self {
-        Self { source: warehouse.source(), datasets: [table.dataset_ref()], bytes_billed: warehouse.bytes_billed() }
+        Self {
+            source: warehouse.source(),
+            datasets_seen: [table.dataset_ref()],
+            bytes_billed: warehouse.bytes_billed(),
+        }
     }
 
     fn line(&self) -> String {
-        let read = provenance(&self.source, &self.datasets);
+        let read = provenance(&self.source, &self.datasets_seen);
         match self.source {
             Source::BigQuery { .. } => format!("{read} Billed {}.", text::bytes(self.bytes_billed)),
             Source::Snapshot { .. } => read,
