@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::output;
 use crate::{
     bigquery::{Client, Config},
-    model::{Selector, TableRef, parse_project},
+    model::{Allow, Selector, TableRef, parse_project},
     plan::Selection,
     rulebook::Rulebook,
     snapshot::Snapshot,
@@ -153,6 +153,12 @@ impl Globals {
         let whole =
             project.filter(|_| selectors.is_empty()).map(|project| Selector::from(&TableRef::new(project, "*", "*")));
         Selection(selectors.iter().map(|selector| selector.clone().or_project(project)).chain(whole).collect())
+    }
+
+    /// Consents, with `--project` on patterns that have none.
+    pub fn allows(&self, typed: &[Allow]) -> Vec<Allow> {
+        let located = |pattern: &Selector| pattern.clone().or_project(self.project.as_deref());
+        typed.iter().map(|allow| Allow { kind: allow.kind, pattern: allow.pattern.as_ref().map(located) }).collect()
     }
 
     /// The projects that a name without one stands for: `--project`, else those of the policies, else those of the snapshot.

@@ -78,13 +78,9 @@ pub fn parse_price(typed: &str) -> Result<f64, &'static str> {
 
 impl Terms {
     pub fn options(&self, globals: &Globals, view: &View) -> Options {
-        let located = |allow: &Allow| Allow {
-            pattern: allow.pattern.clone().map(|pattern| pattern.or_project(globals.project.as_deref())),
-            kind: allow.kind,
-        };
         Options {
             selection: globals.selection(&view.selectors),
-            allows: self.allow.iter().map(located).collect(),
+            allows: globals.allows(&self.allow),
             via: self.via.unwrap_or_default(),
             workload: self.workload.clone(),
             prices: Prices { per_tib_scanned: self.query_price, per_gib_month: self.storage_price },

@@ -73,7 +73,7 @@ impl Terms {
         let row = rows.pop().unwrap_or_else(|| Row::new(table.name.as_str(), Action::Skipped, Vec::new()));
         if row.is_error() {
             let describe = |reason: &Reason| {
-                let places = reason.places.iter().map(|place| format!(" ({}:{})", place.path(), place.line));
+                let places = reason.places.iter().map(|place| format!(" ({place})"));
                 text::one_line(&(reason.message.clone() + &places.collect::<String>())).into_owned()
             };
             bail!("{name} is {}: {}", row.action, row.reasons.iter().map(describe).collect::<Vec<_>>().join("; "));
@@ -98,16 +98,12 @@ impl Terms {
             let mode = if all_wait { "partition_by is in audit mode" } else { "in audit mode" };
             warnings.push(format!("left as it is, {mode}: {properties}"));
         }
-        let located = |allow: &Allow| Allow {
-            pattern: allow.pattern.clone().map(|pattern| pattern.or_project(globals.project.as_deref())),
-            kind: allow.kind,
-        };
         let hazards = row.risks.iter().map(|risk| risk.hazard.clone());
         let order = Order {
             states_expiration: changes.iter().any(Change::lengthens)
                 && row.wishes.iter().any(|wish| wish.setting.property() == Property::Expiration),
             hazards: hazards.filter(|hazard| hazard.kind != HazardKind::DeletesData).collect(),
-            allows: allows.iter().map(located).collect(),
+            allows: globals.allows(allows),
             strategy: self.strategy,
             case: dataset.case,
             subject: table,
