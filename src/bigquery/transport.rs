@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering},
+    },
     time::Duration,
 };
 
@@ -32,6 +35,9 @@ const MOST_IN_FLIGHT: usize = 240;
 const USER_AGENT: &str = concat!("bqpolicy/", env!("CARGO_PKG_VERSION"), " (gzip)");
 /// A call that has failed for this long is worth a warning, and warnings are this far apart.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// After this many calls of a method give up in a row, the rest get one attempt each until one is answered.
+/// It is more than a migration makes, which must keep trying to put its table back.
+const OUTAGE: u32 = 100;
 
 pub(super) type Attempt<T> = std::result::Result<T, Failure>;
 
@@ -69,13 +75,20 @@ pub(super) struct Outcome<T> {
     pub resent: bool,
 }
 
+/// What the calls of one method share.
+struct Lane {
+    pace: Pace,
+    /// How many have given up since the method last answered.
+    given_up: AtomicU32,
+}
+
 pub(super) struct Transport {
     pub endpoint: Endpoint,
     pub http: reqwest::Client,
     /// `None` over plain HTTP.
     credentials: Option<Credentials>,
     pub retry_for: Duration,
-    paces: Mutex<HashMap<&'static str, Arc<Pace>>>,
+    lanes: Mutex<HashMap<&'static str, Arc<Lane>>>,
     in_flight: Semaphore,
     warned: Mutex<Option<Instant>>,
 }
@@ -102,7 +115,7 @@ impl Transport {
             http: http.build().map_err(broken)?,
             credentials,
             retry_for: config.retry_for,
-            paces: Mutex::default(),
+            lanes: Mutex::default(),
             in_flight: Semaphore::new(MOST_IN_FLIGHT),
             warned: Mutex::default(),
         })
@@ -151,7 +164,7 @@ impl Transport {
         F: Future<Output = Attempt<T>>,
     {
         let Request { method, subject, .. } = *request;
-        let pace = self.pace(method);
+        let Lane { pace, given_up } = &*self.lane(method);
         let never = CancellationToken::new();
         let (mut resent, mut in_doubt) = (false, false);
         let attempts = async {
@@ -170,6 +183,9 @@ impl Transport {
                 };
                 drop(slot);
                 pace.answered(result.as_ref().is_err_and(Failure::is_throttle));
+                if !result.as_ref().is_err_and(Failure::is_transient) {
+                    given_up.store(0, Ordering::Relaxed);
+                }
                 let failure = match result {
                     Ok(reply) => return Ok(reply),
                     Err(failure) => failure,
@@ -193,7 +209,14 @@ impl Transport {
                 if !transient {
                     return Err(error);
                 }
-                let delay = backoff.next(at_least).ok_or_else(|| backoff.gave_up(&error))?;
+                if given_up.load(Ordering::Relaxed) >= OUTAGE {
+                    let message = format!("{error} (not retried: {OUTAGE} such calls in a row have given up)");
+                    return Err(Error::new(ErrorKind::Unreachable, message));
+                }
+                let Some(delay) = backoff.next(at_least) else {
+                    given_up.fetch_add(1, Ordering::Relaxed);
+                    return Err(backoff.gave_up(&error));
+                };
                 self.note_retry(&error, backoff.began);
                 until_stopped(stop, sleep(delay)).await?;
                 resent = true;
@@ -217,9 +240,9 @@ impl Transport {
         }
     }
 
-    fn pace(&self, method: &Method) -> Arc<Pace> {
-        let mut paces = self.paces.lock().unwrap();
-        paces.entry(method.name).or_insert_with(|| Arc::new(Pace::new(method.per_second))).clone()
+    fn lane(&self, method: &Method) -> Arc<Lane> {
+        let new = || Arc::new(Lane { pace: Pace::new(method.per_second), given_up: AtomicU32::new(0) });
+        self.lanes.lock().unwrap().entry(method.name).or_insert_with(new).clone()
     }
 
     fn note_retry(&self, error: &Error, began: Instant) {

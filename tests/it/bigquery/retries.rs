@@ -62,6 +62,25 @@ async fn an_outage_ends_with_its_cause() {
 }
 
 #[tokio::test]
+async fn a_long_outage_is_not_waited_out_by_every_call_and_retries_return_after_it() {
+    let w = World::new();
+    w.table("d.t");
+    w.fake.fail("tables.get", usize::MAX, Refusal::backend());
+    let client = client_with(&w, Config { retry_for: Duration::from_secs(2), ..Config::default() }).await;
+    let name = table("t");
+    assert!(join_all((0..100).map(|_| client.table(&name))).await.iter().all(Result::is_err));
+    w.fake.take_calls();
+    let error = client.table(&name).await.unwrap_err();
+    assert!(error.kind == ErrorKind::Unreachable && error.message.contains("not retried"), "{error}");
+    assert_eq!(w.fake.take_calls().len(), 1);
+
+    w.fake.clear_hooks();
+    client.table(&name).await.unwrap();
+    w.fake.fail("tables.get", 1, Refusal::backend());
+    client.table(&name).await.unwrap();
+}
+
+#[tokio::test]
 async fn a_server_that_never_answers_is_given_up_on() {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = Some(silent.local_addr().unwrap().to_string());
