@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     model::Write,
-    plan::{Live, Outcome, Row, Sent},
+    plan::{Expiry, Live, Outcome, Row, Sent},
     warehouse::{ErrorKind, Result, Warehouse},
 };
 
@@ -96,11 +96,13 @@ fn has_moved(expected: &Live, live: &Live) -> bool {
 
 /// Whether the table was written to since its loss was measured. Our own earlier write also moves its time.
 fn rows_have_moved(row: &Row, live: &Live, untouched: bool) -> bool {
-    let measure = row.expiry.as_ref().and_then(|expiry| expiry.measure.as_ref().ok());
-    let Some((measure, detail)) = measure.zip(live.table.as_ref().and_then(|table| table.detail.as_deref())) else {
+    let detail = live.table.as_ref().and_then(|table| table.detail.as_deref());
+    let (Some(Expiry { measure: Ok(measure), streaming, .. }), Some(detail)) = (&row.expiry, detail) else {
         return false;
     };
-    detail.size.is_some_and(|size| size.rows != measure.total_rows) || (untouched && detail.modified > Some(measure.at))
+    detail.size.is_some_and(|size| size.rows != measure.total_rows)
+        || (untouched && detail.modified > Some(measure.at))
+        || (detail.streaming && !streaming)
 }
 
 fn record(row: &mut Row, write: &Write, job_id: Option<String>) {

@@ -68,7 +68,7 @@ pub(super) fn refusals(table: &Table, dataset: &Dataset, wanted: &Layout, strate
 }
 
 pub(super) fn streaming(table: &Table) -> Option<String> {
-    table.detail.as_ref().is_some_and(|detail| detail.streaming).then(|| {
+    table.is_streaming().then(|| {
         format!(
             "{} has a streaming buffer, so it cannot be renamed and streamed rows could be left behind; pause the \
              stream and wait, usually 5 hours",

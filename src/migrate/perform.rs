@@ -120,7 +120,7 @@ async fn fence(backend: &dyn Backend, sight: &Sight) -> Result<()> {
 /// Drops the probes that an interrupted run left. They never hold a row, so one that does is not ours.
 async fn sweep(backend: &dyn Backend, names: &Names, job: &str) -> Result<()> {
     for (n, name) in names.probes.iter().enumerate() {
-        if get(backend, name).await?.is_some_and(|probe| probe.size().rows == 0 && !probe.is_streaming()) {
+        if get(backend, name).await?.is_some_and(|probe| probe.size().rows == 0 && !probe.table.is_streaming()) {
             if_exists(backend.run(&Statement::Drop { table: name.clone() }, &format!("{job}_{n}")).await)?;
         }
     }

@@ -33,10 +33,6 @@ impl Seen {
         self.record.as_ref().map(|record| record.phase)
     }
 
-    pub(super) fn is_streaming(&self) -> bool {
-        self.table.detail.as_ref().is_some_and(|detail| detail.streaming)
-    }
-
     pub(super) fn stamp(&self) -> Stamp {
         let modified = self.table.detail.as_ref().and_then(|detail| detail.modified);
         Stamp { name: self.table.name.clone(), created: self.table.created, modified, rows: self.size().rows }

@@ -156,6 +156,11 @@ impl Table {
         self.detail.as_ref()?.size
     }
 
+    /// Whether it is known to have a streaming buffer.
+    pub fn is_streaming(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.streaming)
+    }
+
     pub fn etag(&self) -> Option<&str> {
         self.detail.as_ref()?.etag.as_deref()
     }

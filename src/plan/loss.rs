@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// A table's partitions, set against an expiration.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Measure {
     pub at: Timestamp,
     pub loss: Loss,
@@ -18,6 +18,10 @@ pub struct Measure {
     pub total_rows: u64,
     /// Rows with a NULL or out-of-range key, or still being streamed.
     pub undated_rows: u64,
+    /// Those of them that BigQuery itself calls streamed.
+    streamed_rows: u64,
+    /// Whether it has a partition in which streamed rows wait, as out-of-range rows also do.
+    has_waiting_room: bool,
     oldest: Option<Timestamp>,
 }
 
@@ -26,6 +30,8 @@ pub struct Expiry {
     pub expiration: Expiration,
     /// Or why there is no measure.
     pub measure: Result<Measure, String>,
+    /// Whether rows are known to wait in the streaming buffer, where no measure sees their dates.
+    pub streaming: bool,
     /// The earliest day on which rows go. `None` if that is past the calendar.
     pub first_deletion: Option<Date>,
 }
@@ -66,10 +72,14 @@ pub fn measure(
     now: Timestamp,
     reviewed: Option<Timestamp>,
 ) -> Result<Measure, String> {
-    let mut measure =
-        Measure { at: now, loss: Loss::default(), rows_due_at_review: 0, total_rows: 0, undated_rows: 0, oldest: None };
+    let has_waiting_room =
+        partitions.iter().any(|partition| matches!(partition.id, PartitionId::Unpartitioned | PartitionId::Streaming));
+    let mut measure = Measure { at: now, has_waiting_room, ..Measure::default() };
     for partition in partitions.iter().filter(|partition| partition.rows > 0) {
         measure.total_rows = measure.total_rows.saturating_add(partition.rows);
+        if partition.id == PartitionId::Streaming {
+            measure.streamed_rows = measure.streamed_rows.saturating_add(partition.rows);
+        }
         if matches!(partition.id, PartitionId::Null | PartitionId::Unpartitioned | PartitionId::Streaming) {
             measure.undated_rows = measure.undated_rows.saturating_add(partition.rows);
             continue;
@@ -88,6 +98,13 @@ pub fn measure(
     Ok(measure)
 }
 
+impl Measure {
+    /// Whether the table looks safe only if it has no streaming buffer, which takes a get to tell.
+    pub fn needs_detail(&self) -> bool {
+        self.loss.rows == 0 && self.has_waiting_room
+    }
+}
+
 impl Expiry {
     pub fn new(
         table: Option<&Table>,
@@ -101,13 +118,15 @@ impl Expiry {
             _ => Ok(measure),
         });
         let unit = table.and_then(|table| table.layout.partitioning.granularity()).unwrap_or_default();
+        let streaming =
+            table.is_some_and(Table::is_streaming) || measure.as_ref().is_ok_and(|measure| measure.streamed_rows > 0);
         let first = match &measure {
-            Ok(measure) => {
+            Ok(measure) if !streaming => {
                 expiration.deadline(measure.oldest.unwrap_or_else(|| unit.floor(now))).map(|first| first.max(now))
             }
-            Err(_) => Some(now),
+            Ok(_) | Err(_) => Some(now),
         };
-        Self { expiration, measure, first_deletion: first.map(text::date) }
+        Self { expiration, measure, streaming, first_deletion: first.map(text::date) }
     }
 
     /// `None` when no existing row is removed.
@@ -122,7 +141,10 @@ impl Expiry {
             (None, _) => format!("rows older than {} days", self.expiration),
         };
         let message = match &self.measure {
-            Ok(measure) if measure.loss.rows == 0 => return None,
+            Ok(measure) if measure.loss.rows == 0 && !self.streaming => return None,
+            Ok(measure) if measure.loss.rows == 0 => {
+                format!("may delete {rows}: no partition is that old, but rows in the streaming buffer could be")
+            }
             Ok(Measure { loss, .. }) => format!("deletes {rows}: {}", describe(*loss)),
             Err(why) if table.is_none() => {
                 format!("rows older than {} days go from every table made from now on: {why}", self.expiration)
@@ -131,18 +153,15 @@ impl Expiry {
         };
         let archive = || sql::archive(&table?.name, &live.dataset, partitioning?, kept_from?, None);
         Some(Hazard {
-            loss: self.measure.as_ref().ok().map(|measure| measure.loss),
+            loss: self.measure.as_ref().ok().map(|measure| measure.loss).filter(|loss| loss.rows > 0),
             remedy: archive().map(|text| Remedy { purpose: "to archive those rows first".to_owned(), text }),
             ..Hazard::new(HazardKind::DeletesData, message)
         })
     }
 
     pub fn note(&self) -> Option<String> {
-        self.measure.as_ref().ok().filter(|measure| measure.undated_rows > 0).map(|_| {
-            "rows with a NULL or out-of-range key, or still being streamed, are not counted: \
-             Google does not say that they expire"
-                .to_owned()
-        })
+        let note = "the count leaves out rows with a NULL or out-of-range key, and rows still being streamed";
+        self.measure.as_ref().ok().filter(|measure| measure.undated_rows > 0).map(|_| note.to_owned())
     }
 }
 

@@ -216,9 +216,20 @@ impl<'a> Planner<'a> {
             let (_, _, unit, expiration) = countable[name];
             loss::measure(&partitions, unit, expiration, now, reviewed)
         });
-        for (name, measure) in measured.await {
-            let (_, table, _, expiration): (_, &Table, _, _) = countable[&name];
+        let measured = measured.await;
+        let unsure =
+            measured.iter().filter(|(_, measure)| matches!(measure, Ok(Ok(measure)) if measure.needs_detail()));
+        let unsure: Vec<_> =
+            unsure.map(|(name, _)| name.clone()).filter(|name| countable[name].1.detail.is_none()).collect();
+        let details: HashMap<_, _> = unsure.iter().zip(observe::details(self.warehouse, &unsure).await).collect();
+        for (name, measure) in measured {
+            let (_, listed, _, expiration): (_, &Table, _, _) = countable[&name];
             let measure = measure.unwrap_or_else(|error| Err(error.to_string()));
+            let (table, measure) = match details.get(&name) {
+                Some(Err(error)) => (listed, Err(error.to_string())),
+                Some(Ok(table)) => (table, measure),
+                None => (listed, measure),
+            };
             expiries.insert(name.into(), Expiry::new(Some(table), expiration, measure, now));
         }
         expiries

@@ -52,7 +52,7 @@ impl Facts<'_> {
     fn is_unwritten(&self, backup: &Seen, live: &Seen) -> Gate {
         let name = &backup.table.name;
         let seal = Seal::read(&backup.table.labels)
-            .filter(|seal| backup.size().rows <= seal.listed_rows && !backup.is_streaming());
+            .filter(|seal| backup.size().rows <= seal.listed_rows && !backup.table.is_streaming());
         if let Some(seal) = seal {
             refuse_any(Vec::from_iter(obstacles::over_budget(backup.size().bytes, self.limits.max_bytes)))?;
             let census = current(self.known.old_print.as_ref(), backup, &Side::new(&backup.table, Axis::Whole))?;

@@ -180,7 +180,7 @@ impl Facts<'_> {
         }
         if let Some(backup) = backup
             && Seal::read(&backup.table.labels)
-                .is_some_and(|seal| backup.size().rows > seal.listed_rows || backup.is_streaming())
+                .is_some_and(|seal| backup.size().rows > seal.listed_rows || backup.table.is_streaming())
         {
             return stop(Stop::Failed(format!(
                 "the new table is live, but rows have reached the backup {} since the swap, as streamed rows can; \

@@ -63,6 +63,28 @@ fn what_cannot_be_measured_is_held() {
 }
 
 #[test]
+fn streamed_rows_of_unknown_age_hold_a_table_whose_partitions_are_young() {
+    let (w, buffer) = (World::new(), json!({"streamingBuffer": {"estimatedRows": "5"}}));
+    w.table("d.named").ages([1]).partition("__STREAMING_UNPARTITIONED__", 5, 5);
+    w.table("d.waiting").ages([1]).partition("__UNPARTITIONED__", 0, 0).set(buffer.clone());
+    w.table("d.unlisted").ages([1]).set(buffer);
+    w.table("d.out_of_range").ages([1]).partition("__UNPARTITIONED__", 5, 5).partition("__NULL__", 5, 5);
+    w.policy("table: 'd.*', partition_expiration_days: 90");
+    let plan = w.plan("--out plan.json");
+    for name in ["d.named", "d.waiting"] {
+        let hazard = &plan.row(name)["hazards"][0];
+        assert!(hazard["kind"] == "deletes-data" && hazard["rows"].is_null(), "{hazard}");
+    }
+    for how in ["", "--plan plan.json"] {
+        w.apply(how).exits(2).says("streaming buffer");
+        let days = ["d.named", "d.waiting", "d.unlisted", "d.out_of_range"].map(|name| w.live(name).days());
+        assert_eq!(days, [None, None, None, Some(90.0)]);
+    }
+    w.apply("--plan plan.json --allow deletes-data").exits(0);
+    w.converged();
+}
+
+#[test]
 fn rows_without_reported_partitions_are_not_taken_for_an_empty_table() {
     let w = World::new();
     (0..9).for_each(|n| old_table(&w, &format!("d.t{n}")));
