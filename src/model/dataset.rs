@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Case, DatasetRef, Expiration, Int64};
+use super::{Case, DatasetRef, Expiration, number::Int64};
 
 /// Deserializes from a REST dataset resource.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

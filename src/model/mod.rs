@@ -8,6 +8,7 @@ mod hazard;
 mod labels;
 mod layout;
 mod name;
+mod number;
 mod partition;
 mod selector;
 mod selector_index;
@@ -21,6 +22,7 @@ pub use hazard::{Hazard, HazardKind, Loss, Remedy};
 pub use labels::Labels;
 pub use layout::{Clustering, ColumnName, Granularity, IntRange, Layout, Partitioning};
 pub use name::{DatasetRef, NameError, TableRef, Target, WORK_TABLE_PREFIX, parse_project};
+pub use number::{Whole, whole};
 pub use partition::{PARTITION_LIMIT, Partition, PartitionId};
 pub use selector::{Case, Glob, Selector};
 pub use selector_index::SelectorIndex;
@@ -32,31 +34,4 @@ pub fn fold_case(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     text.chars().flat_map(char::to_lowercase).collect()
-}
-
-/// An int64 of the REST API: a string on the wire, sometimes a number in a hand-made file.
-#[derive(Clone, Copy, Debug)]
-struct Int64(i64);
-
-impl<'de> serde::Deserialize<'de> for Int64 {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        use serde::de::{Error, Unexpected, Visitor};
-        struct Digits;
-        impl Visitor<'_> for Digits {
-            type Value = i64;
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a whole number, quoted or not")
-            }
-            fn visit_i64<E: Error>(self, n: i64) -> Result<i64, E> {
-                Ok(n)
-            }
-            fn visit_u64<E: Error>(self, n: u64) -> Result<i64, E> {
-                i64::try_from(n).map_err(|_| E::invalid_value(Unexpected::Unsigned(n), &self))
-            }
-            fn visit_str<E: Error>(self, text: &str) -> Result<i64, E> {
-                text.parse().map_err(|_| E::invalid_value(Unexpected::Str(text), &self))
-            }
-        }
-        deserializer.deserialize_any(Digits).map(Int64)
-    }
 }

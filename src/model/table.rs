@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
-use super::{Clustering, ColumnName, Expiration, Granularity, Int64, IntRange, Labels, Layout, Partitioning, TableRef};
+use super::{
+    Clustering, ColumnName, Expiration, Granularity, IntRange, Labels, Layout, Partitioning, TableRef, number::Int64,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]

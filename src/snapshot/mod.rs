@@ -37,7 +37,7 @@ pub struct Snapshot {
     store: RwLock<Store>,
 }
 
-/// The file's text, and where each resource is in it. Schemas, partitions and history are parsed on demand.
+/// The file's text, and where each resource is in it. Schemas, partitions and history are kept as text.
 #[derive(Default)]
 struct Store {
     text: String,

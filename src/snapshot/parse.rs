@@ -11,7 +11,10 @@ use super::{
     Store, StoredDataset, StoredTable,
     record::{END, FORMAT_VERSION, HEADER, HISTORY, Header, PARTITIONS},
 };
-use crate::model::{Dataset, Table, TableRef};
+use crate::{
+    model::{Dataset, Table, TableRef},
+    workload::TableHistory,
+};
 
 /// Prints as `line: message`.
 #[derive(Debug)]
@@ -134,7 +137,8 @@ fn classify(json: &str) -> serde_json::Result<Record> {
         "bigquery#table" => Err(not_a_table),
         "bigquery#dataset" => serde_json::from_str(json).map(Record::Dataset),
         PARTITIONS => TableRef::deserialize(head.table.unwrap_or_default()).map(Record::Partitions),
-        HISTORY => TableRef::deserialize(head.table.unwrap_or_default()).map(Record::History),
+        // Read whole now: later it would pass for absent history, which holds no change.
+        HISTORY => serde_json::from_str(json).map(|history: TableHistory| Record::History(history.table)),
         END => Ok(Record::End),
         HEADER => {
             let header: Header = serde_json::from_str(json)?;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Partition, PartitionId, TableRef};
+use crate::model::{Partition, PartitionId, TableRef, Whole};
 
 pub const FORMAT_VERSION: &str = "1.0";
 
@@ -29,18 +29,25 @@ pub struct PartitionsRecord {
 
 /// ID, rows, bytes and, optionally, the last write in epoch milliseconds.
 #[derive(Serialize, Deserialize)]
-struct Tuple(String, u64, u64, #[serde(default, skip_serializing_if = "Option::is_none")] Option<i64>);
+struct Tuple(
+    String,
+    Whole<u64>,
+    Whole<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Whole<i64>>,
+);
 
 impl PartitionsRecord {
     pub fn new(table: &TableRef, partitions: &[Partition]) -> Self {
-        let tuple = |p: &Partition| Tuple(p.id.to_string(), p.rows, p.bytes, p.modified.map(Timestamp::as_millisecond));
+        let tuple = |p: &Partition| {
+            Tuple(p.id.to_string(), Whole(p.rows), Whole(p.bytes), p.modified.map(|at| Whole(at.as_millisecond())))
+        };
         Self { table: table.clone(), partitions: partitions.iter().map(tuple).collect() }
     }
 
     /// `None` if any ID is unreadable, since part of a table's partitions would understate a loss.
     pub fn into_partitions(self) -> Option<Vec<Partition>> {
-        let partition = |Tuple(id, rows, bytes, modified)| {
-            let modified = modified.and_then(|ms| Timestamp::from_millisecond(ms).ok());
+        let partition = |Tuple(id, Whole(rows), Whole(bytes), modified)| {
+            let modified = modified.and_then(|Whole(ms)| Timestamp::from_millisecond(ms).ok());
             Some(Partition { id: PartitionId::parse(Some(&id))?, rows, bytes, modified })
         };
         self.partitions.into_iter().map(partition).collect()

@@ -16,7 +16,7 @@ mod writer;
 
 pub use history::{History, history_records, read_all, read_history};
 pub use impact::{Assessment, assess};
-pub use record::{Filter, Reading};
+pub use record::{Filter, Reading, TableHistory};
 pub use verdict::{Class, Verdict};
 
 use crate::model::{Dataset, Layout, Partitioning, Table, parse_project};

@@ -3,15 +3,17 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde_json::Value;
 
 use super::{Verdict, writer::Tool};
-use crate::model::{TableRef, fold_case};
+use crate::model::{TableRef, fold_case, whole};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename = "bqpolicy#history")]
 pub struct TableHistory {
     pub table: TableRef,
+    #[serde(deserialize_with = "whole")]
     pub days: u32,
     /// Whose jobs were read.
     pub projects: Arc<[String]>,
@@ -27,9 +29,10 @@ pub struct TableHistory {
 pub struct Usage {
     /// One of the runs.
     pub job_id: String,
+    #[serde(deserialize_with = "whole")]
     pub jobs: u64,
     /// This table's share of what all the runs scanned.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "whole")]
     pub bytes: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<Reading>,
@@ -82,8 +85,16 @@ pub struct Filter {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shape: Option<Shape>,
     /// How long a stretch of time it keeps, where the text tells.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "quoted_or_not")]
     pub days: Option<f64>,
+}
+
+fn quoted_or_not<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(text) => serde_json::from_str(&text),
+        number => serde_json::from_value(number),
+    }
+    .map_err(|_| D::Error::custom("`days` is not a number"))
 }
 
 /// How a predicate narrows a column, the narrowest last.
@@ -98,7 +109,7 @@ pub enum Shape {
 pub struct Writing {
     pub how: WriteKind,
     /// Partitions modified, summed over the runs.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "whole")]
     pub partitions: u64,
 }
 

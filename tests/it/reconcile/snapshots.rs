@@ -73,6 +73,25 @@ fn every_way_of_saving_resources_reads_alike() {
 }
 
 #[test]
+fn numbers_read_alike_however_they_are_spelt() {
+    let (w, clean) = (World::new(), include_str!("../../../examples/estate.jsonl"));
+    w.write("policies/impact.yaml", include_str!("../../../examples/impact.yaml"));
+    let read = |text: &str| {
+        w.write("estate.jsonl", text);
+        ["plan", "advise acme-prod.*.*", "forecast acme-prod.*.*"]
+            .map(|command| w.run(&format!("{command} --snapshot estate.jsonl")).stdout)
+    };
+    let expected = read(clean);
+    assert!(expected[0].contains("breaks-queries") && expected.iter().all(|text| !text.is_empty()), "{expected:?}");
+    for (number, spelt) in [(r"([:,])(\d+(?:\.\d+)?)\b", r#"$1"$2""#), (r"([:,]\d+)([,}\]])", "$1.0$2")] {
+        let (header, rest) = clean.split_once('\n').unwrap();
+        let respelt = regex::Regex::new(number).unwrap().replace_all(rest, spelt);
+        assert_ne!(respelt, rest);
+        assert_eq!(read(&format!("{header}\n{respelt}")), expected, "{spelt}");
+    }
+}
+
+#[test]
 fn a_torn_or_ambiguous_file_is_refused_with_its_line() {
     let w = estate();
     let clean = w.read("estate.jsonl");
@@ -82,6 +101,10 @@ fn a_torn_or_ambiguous_file_is_refused_with_its_line() {
         (lines[..4].join("\n"), "estate.jsonl:4: the snapshot is cut short"),
         (String::new(), "empty"),
         (format!("{clean}{}", lines[2].replace("DAY", "MONTH")), "estate.jsonl:7: line 3 describes the same"),
+        (
+            format!(r#"{clean}{{"kind": "bqpolicy#history", "table": "acme-prod.d.t", "days": "many"}}"#),
+            "estate.jsonl:7: invalid value",
+        ),
         (clean.replace("DAY", "WEEK"), "estate.jsonl:3: unknown variant `WEEK`"),
         (clean.replace("\"1.0\"", "\"2.0\""), "estate.jsonl:1: this bqpolicy reads snapshot format 1.0"),
         (format!("{clean}{{\"kind\": \"bigquery#job\"}}"), "estate.jsonl:7: a snapshot holds tables and datasets"),
