@@ -6,16 +6,19 @@ mod fetch;
 mod measure;
 mod request;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use futures::{StreamExt, future, stream};
+use futures::{FutureExt, StreamExt, future, stream};
 
 pub use fetch::{confirm_filter_flags, details, named_tables};
 pub use measure::partitions;
 pub use request::Request;
 
 use crate::{
-    model::{Case, Dataset, DatasetRef, Selector, Table},
+    model::{Case, Dataset, DatasetRef, Selector, Table, fold_case},
     warehouse::{Error, ErrorKind, Warehouse, if_exists},
 };
 use request::Want;
@@ -116,11 +119,15 @@ pub async fn observe(warehouse: &dyn Warehouse, request: &Request<'_>) -> Estate
     }
 
     let wants = request.wants(listed);
-    let by_get = fetch::gets_are_cheap(wants.values().map(Want::names_len));
-    let reads: Vec<_> = wants.iter().map(|(name, want)| read_dataset(warehouse, name, want, by_get)).collect();
-    let mut reads = stream::iter(reads).buffer_unordered(CONCURRENCY);
+    let mut reads = read_datasets(warehouse, wants.iter().collect()).await;
+    let absent = reads.iter().filter(|read| read.observed.is_none() && read.failures.is_empty());
+    let respelt = other_spellings(warehouse, absent.map(|read| read.asked).collect()).await;
+    let respelt = read_datasets(warehouse, respelt.iter().map(|(name, typed)| (name, &wants[*typed])).collect()).await;
+    let may_be_meant = |read: &Read| read.observed.as_ref().is_none_or(|seen| seen.dataset.case == Case::Insensitive);
+    reads.extend(respelt.into_iter().filter(may_be_meant));
+
     let mut datasets: BTreeMap<DatasetRef, Observed> = BTreeMap::new();
-    while let Some((observed, failures)) = reads.next().await {
+    for Read { observed, failures, .. } in reads {
         estate.failures.extend(failures);
         let Some(mut observed) = observed else { continue };
         // A case-insensitive dataset can be asked for under two spellings.
@@ -136,6 +143,42 @@ pub async fn observe(warehouse: &dyn Warehouse, request: &Request<'_>) -> Estate
     estate.datasets = datasets.into_values().collect();
     estate.failures.sort_by_cached_key(|failure| failure.scope.to_string());
     estate
+}
+
+/// How the reading of one dataset ended. It is absent if there is neither a dataset nor a failure.
+struct Read<'a> {
+    asked: &'a DatasetRef,
+    observed: Option<Observed>,
+    failures: Vec<Failure>,
+}
+
+async fn read_datasets<'a>(warehouse: &dyn Warehouse, wants: Vec<(&'a DatasetRef, &Want)>) -> Vec<Read<'a>> {
+    let by_get = fetch::gets_are_cheap(wants.iter().map(|(_, want)| want.names_len()));
+    let mut reads = Vec::new();
+    for (asked, want) in wants {
+        let read = read_dataset(warehouse, asked, want, by_get);
+        reads.push(read.map(move |(observed, failures)| Read { asked, observed, failures }));
+    }
+    stream::iter(reads).buffer_unordered(CONCURRENCY).collect().await
+}
+
+/// Pairs each absent name with the listed datasets that differ from it only in letter case.
+/// Google does not say that a get finds a case-insensitive dataset under another spelling.
+async fn other_spellings<'a>(
+    warehouse: &dyn Warehouse,
+    absent: Vec<&'a DatasetRef>,
+) -> Vec<(DatasetRef, &'a DatasetRef)> {
+    let projects: BTreeSet<_> = absent.iter().map(|name| name.project()).collect();
+    let listings = future::join_all(projects.into_iter().map(|project| warehouse.datasets(project))).await;
+    let mut spellings: BTreeMap<String, Vec<DatasetRef>> = BTreeMap::new();
+    for name in listings.into_iter().flatten().flat_map(|listing| listing.names) {
+        spellings.entry(fold_case(name.as_str())).or_default().push(name);
+    }
+    let others = |typed: &'a DatasetRef| {
+        let names = spellings.get(&fold_case(typed.as_str())).into_iter().flatten();
+        names.filter(move |&name| name != typed).map(move |name| (name.clone(), typed))
+    };
+    absent.into_iter().flat_map(others).collect()
 }
 
 async fn read_dataset(

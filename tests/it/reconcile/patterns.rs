@@ -55,6 +55,19 @@ fn names_compare_with_case_unless_the_dataset_says_otherwise() {
 }
 
 #[test]
+fn a_case_insensitive_dataset_is_found_even_if_a_get_needs_its_own_spelling() {
+    let w = World::new();
+    w.dataset("Loose").case_insensitive();
+    w.table("Loose.Events");
+    w.table("Strict.Events");
+    w.fake.fail("* loose", usize::MAX, crate::fake::Refusal::not_found("Dataset"));
+    w.policy("table: [loose.events, strict.Events], cluster_by: id");
+    assert_eq!(w.apply("--format json").exits(2).row("strict.Events")["action"], "missing");
+    assert_eq!([w.live("Loose.Events").clustering().len(), w.live("Strict.Events").clustering().len()], [1, 0]);
+    assert!(w.fake.calls().iter().any(|call| call.is("datasets.get loose") && call.status == 404));
+}
+
+#[test]
 fn an_exception_without_a_project_holds_in_the_project_of_its_entry() {
     let w = World::new();
     w.table("acme-dev.d.t");
