@@ -75,7 +75,8 @@ fn monthly(plan: &Plan, bytes: u64) -> String {
 
 /// When a new or shorter expiration first deletes anything.
 fn first_deletion(plan: &Plan, row: &Row) -> Option<String> {
-    let measured = row.expiry.as_ref()?.measure.is_ok();
+    let expiry = row.expiry.as_ref()?;
+    let measured = row.loss().is_some() || (expiry.measure.is_ok() && !expiry.streaming);
     Some(match row.first_deletion() {
         None => "first deletion: not before the year 10000".to_owned(),
         Some(day) if !measured => format!("first deletion: {day} at the earliest"),

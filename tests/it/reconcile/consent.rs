@@ -76,7 +76,7 @@ fn streamed_rows_of_unknown_age_hold_a_table_whose_partitions_are_young() {
         assert!(hazard["kind"] == "deletes-data" && hazard["rows"].is_null(), "{hazard}");
     }
     for how in ["", "--plan plan.json"] {
-        w.apply(how).exits(2).says("streaming buffer");
+        assert!(!w.apply(how).exits(2).says("streaming buffer").stdout.contains("at once"));
         let days = ["d.named", "d.waiting", "d.unlisted", "d.out_of_range"].map(|name| w.live(name).days());
         assert_eq!(days, [None, None, None, Some(90.0)]);
     }
