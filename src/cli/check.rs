@@ -41,7 +41,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
     let tables = Tables::new(globals, &args.selectors, Some(&rulebook), &backend)?;
     let (warehouse, reach) = (backend.warehouse(), tables.reach(&rulebook));
     let mut estate = observe(warehouse, &rulebook.standards.request(&reach)).await;
-    let audit = rulebook.standards.check(warehouse, &mut estate, reach).await;
+    rulebook.standards.prepare(warehouse, &mut estate, reach).await;
+    let audit = rulebook.standards.check(warehouse, &estate, reach).await;
     output::annotate(|| findings::annotations(&audit));
     match args.format {
         Format::Text => output::print_styled(|out| findings::text(out, &audit, args.all)),

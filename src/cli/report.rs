@@ -42,9 +42,14 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Exit> {
     // Unlike in `drift`, a selector may well name tables that have no policy.
     plan.rows.retain(|row| !is_about_a_selector(row, &options));
 
-    let audit = rulebook.standards.check(warehouse, &mut estate, selected.reach(&rulebook)).await;
+    let reach = selected.reach(&rulebook);
+    rulebook.standards.prepare(warehouse, &mut estate, reach).await;
     let tables: Vec<_> = estate.tables().map(|(table, dataset)| (table, &**dataset)).collect();
-    let (forecasts, sizes) = futures::join!(forecast::survey(warehouse, &tables), standards::sizes(warehouse, &tables));
+    let (audit, forecasts, sizes) = futures::join!(
+        rulebook.standards.check(warehouse, &estate, reach),
+        forecast::survey(warehouse, &tables),
+        standards::sizes(warehouse, &tables)
+    );
     let (policies, bytes_billed) = (&rulebook.policies.tables, warehouse.bytes_billed());
     let facts = Facts {
         tables: &tables,

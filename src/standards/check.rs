@@ -48,8 +48,8 @@ impl Standards {
         request
     }
 
-    /// Judges an estate that holds at least [`Self::request`]'s tables, and leaves in it those that `reach` selects.
-    pub async fn check(&self, warehouse: &dyn Warehouse, estate: &mut Estate, reach: Reach<'_>) -> Audit {
+    /// Readies an estate that holds at least [`Self::request`]'s tables, and leaves in it those that `reach` selects.
+    pub async fn prepare(&self, warehouse: &dyn Warehouse, estate: &mut Estate, reach: Reach<'_>) {
         let selected = SelectorIndex::new(reach.selectors.iter().map(|selector| (selector.clone(), ())));
         add_work_tables(warehouse, estate).await;
         for observed in &mut estate.datasets {
@@ -61,7 +61,10 @@ impl Standards {
         if self.standards.iter().any(|standard| standard.reads(Property::RequireFilter)) {
             confirm_filter_flags(warehouse, estate).await;
         }
+    }
 
+    /// Judges an estate that [`Self::prepare`] has readied.
+    pub async fn check(&self, warehouse: &dyn Warehouse, estate: &Estate, reach: Reach<'_>) -> Audit {
         let run = Run { standards: self, reach, now: warehouse.now() };
         let tables: Vec<_> = estate.tables().collect();
         let mut cases: Vec<Case<'_>> =
