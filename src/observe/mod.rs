@@ -101,10 +101,8 @@ impl Estate {
 pub async fn observe(warehouse: &dyn Warehouse, request: &Request<'_>) -> Estate {
     let mut estate = Estate::default();
     let mut listed = Vec::new();
-    let listings = request
-        .projects_to_list()
-        .into_iter()
-        .map(|project| async move { (project, warehouse.datasets(project).await) });
+    let projects = request.projects_to_list();
+    let listings = projects.iter().map(|&project| async move { (project, warehouse.datasets(project).await) });
     for (project, listing) in future::join_all(listings).await {
         let error = match listing {
             Ok(listing) => {
@@ -118,11 +116,16 @@ pub async fn observe(warehouse: &dyn Warehouse, request: &Request<'_>) -> Estate
         estate.failures.extend(error.map(|error| Failure::of_dataset(&DatasetRef::new(project, "*"), error)));
     }
 
-    let wants = request.wants(listed);
+    let wants = request.wants(&listed);
     let mut reads = read_datasets(warehouse, wants.iter().collect()).await;
     let absent = reads.iter().filter(|read| read.observed.is_none() && read.failures.is_empty());
-    let respelt = other_spellings(warehouse, absent.map(|read| read.asked).collect()).await;
-    let respelt = read_datasets(warehouse, respelt.iter().map(|(name, typed)| (name, &wants[*typed])).collect()).await;
+    let absent: Vec<_> = absent.map(|read| read.asked).collect();
+    let unlisted: BTreeSet<_> = absent.iter().map(|name| name.project()).filter(|p| !projects.contains(p)).collect();
+    let listings = future::join_all(unlisted.into_iter().map(|project| warehouse.datasets(project))).await;
+    listed.extend(listings.into_iter().flatten().flat_map(|listing| listing.names));
+    let respelt = other_spellings(absent, &listed);
+    let respelt =
+        read_datasets(warehouse, respelt.into_iter().map(|(name, typed)| (name, &wants[typed])).collect()).await;
     let may_be_meant = |read: &Read| read.observed.as_ref().is_none_or(|seen| seen.dataset.case == Case::Insensitive);
     reads.extend(respelt.into_iter().filter(may_be_meant));
 
@@ -164,19 +167,14 @@ async fn read_datasets<'a>(warehouse: &dyn Warehouse, wants: Vec<(&'a DatasetRef
 
 /// Pairs each absent name with the listed datasets that differ from it only in letter case.
 /// Google does not say that a get finds a case-insensitive dataset under another spelling.
-async fn other_spellings<'a>(
-    warehouse: &dyn Warehouse,
-    absent: Vec<&'a DatasetRef>,
-) -> Vec<(DatasetRef, &'a DatasetRef)> {
-    let projects: BTreeSet<_> = absent.iter().map(|name| name.project()).collect();
-    let listings = future::join_all(projects.into_iter().map(|project| warehouse.datasets(project))).await;
-    let mut spellings: BTreeMap<String, Vec<DatasetRef>> = BTreeMap::new();
-    for name in listings.into_iter().flatten().flat_map(|listing| listing.names) {
+fn other_spellings<'a>(absent: Vec<&'a DatasetRef>, listed: &'a [DatasetRef]) -> Vec<(&'a DatasetRef, &'a DatasetRef)> {
+    let mut spellings: BTreeMap<String, Vec<&DatasetRef>> = BTreeMap::new();
+    for name in listed {
         spellings.entry(fold_case(name.as_str())).or_default().push(name);
     }
     let others = |typed: &'a DatasetRef| {
-        let names = spellings.get(&fold_case(typed.as_str())).into_iter().flatten();
-        names.filter(move |&name| name != typed).map(move |name| (name.clone(), typed))
+        let names = spellings.get(&fold_case(typed.as_str())).into_iter().flatten().copied();
+        names.filter(move |&name| name != typed).map(move |name| (name, typed))
     };
     absent.into_iter().flat_map(others).collect()
 }

@@ -82,12 +82,12 @@ impl<'a> Request<'a> {
     }
 
     /// What to read of each dataset, given those that the projects list.
-    pub(super) fn wants(&self, listed: Vec<DatasetRef>) -> BTreeMap<DatasetRef, Want> {
+    pub(super) fn wants(&self, listed: &[DatasetRef]) -> BTreeMap<DatasetRef, Want> {
         let mut wants = self.named.clone();
         let patterns = self.patterns.iter().filter(|sought| sought.selector.project.is_some());
         let whole = |sought: &Sought<'_>| Selector { table: Glob::new("*"), ..sought.selector.clone() };
         let index = SelectorIndex::new(patterns.map(|sought| (whole(sought), sought)));
-        for dataset in listed.into_iter().filter(|dataset| !is_anonymous(dataset.dataset())) {
+        for dataset in listed.iter().filter(|dataset| !is_anonymous(dataset.dataset())) {
             // The listing does not say which datasets ignore case, so any of them may.
             for (_, sought) in index.matching(&dataset.any_table(), Case::Insensitive) {
                 sought.add_to(&mut wants, dataset.clone());
@@ -114,7 +114,7 @@ mod tests {
         request.tables(&"p.*.events".parse().unwrap(), &except);
         request.tables(&"p.hidden_from_list.*".parse().unwrap(), &[]);
         let listed = ["a", "secret", "_mine", "_0123456789abcdef0123456789abcdef01234567"];
-        let wants = request.wants(listed.map(|name| DatasetRef::new("p", name)).to_vec());
+        let wants = request.wants(&listed.map(|name| DatasetRef::new("p", name)));
         let wants: Vec<_> = wants.iter().map(|(name, want)| (name.dataset(), *want == Want::Everything)).collect();
         assert_eq!(wants, [("_mine", false), ("a", false), ("hidden_from_list", true)]);
     }

@@ -65,6 +65,11 @@ fn a_case_insensitive_dataset_is_found_even_if_a_get_needs_its_own_spelling() {
     assert_eq!(w.apply("--format json").exits(2).row("strict.Events")["action"], "missing");
     assert_eq!([w.live("Loose.Events").clustering().len(), w.live("Strict.Events").clustering().len()], [1, 0]);
     assert!(w.fake.calls().iter().any(|call| call.is("datasets.get loose") && call.status == 404));
+
+    w.policy("table: [loose.events, 'Str*.*'], cluster_by: id");
+    w.fake.take_calls();
+    assert_eq!(w.plan("").exits(0).json()["summary"]["in_sync"], 1);
+    assert_eq!(w.fake.count("datasets.list"), 1);
 }
 
 #[test]
