@@ -42,7 +42,7 @@ pub(super) fn refusals(table: &Table, dataset: &Dataset, wanted: &Layout, strate
             if table.layout.partitioning != wanted.partitioning {
                 found.push("a rewrite cannot change the partitioning; use --strategy rebuild".to_owned());
             }
-            if streaming(table).is_some() {
+            if table.is_streaming() {
                 found.push(
                     "the table has a streaming buffer, whose rows cannot be rewritten; pause the stream and wait \
                      until the buffer is gone, up to 90 minutes"

@@ -18,8 +18,8 @@ pub struct Measure {
     pub total_rows: u64,
     /// Rows with a NULL or out-of-range key, or still being streamed.
     pub undated_rows: u64,
-    /// Those of them that BigQuery itself calls streamed.
-    streamed_rows: u64,
+    /// Whether BigQuery itself calls some of them streamed.
+    has_streamed_rows: bool,
     /// Whether it has a partition in which streamed rows wait, as out-of-range rows also do.
     has_waiting_room: bool,
     oldest: Option<Timestamp>,
@@ -77,9 +77,7 @@ pub fn measure(
     let mut measure = Measure { at: now, has_waiting_room, ..Measure::default() };
     for partition in partitions.iter().filter(|partition| partition.rows > 0) {
         measure.total_rows = measure.total_rows.saturating_add(partition.rows);
-        if partition.id == PartitionId::Streaming {
-            measure.streamed_rows = measure.streamed_rows.saturating_add(partition.rows);
-        }
+        measure.has_streamed_rows |= partition.id == PartitionId::Streaming;
         if matches!(partition.id, PartitionId::Null | PartitionId::Unpartitioned | PartitionId::Streaming) {
             measure.undated_rows = measure.undated_rows.saturating_add(partition.rows);
             continue;
@@ -101,7 +99,7 @@ pub fn measure(
 impl Measure {
     /// Whether the table looks safe only if it has no streaming buffer, which takes a get to tell.
     pub fn needs_detail(&self) -> bool {
-        self.loss.rows == 0 && self.has_waiting_room
+        self.loss.rows == 0 && self.has_waiting_room && !self.has_streamed_rows
     }
 }
 
@@ -119,7 +117,7 @@ impl Expiry {
         });
         let unit = table.and_then(|table| table.layout.partitioning.granularity()).unwrap_or_default();
         let streaming =
-            table.is_some_and(Table::is_streaming) || measure.as_ref().is_ok_and(|measure| measure.streamed_rows > 0);
+            table.is_some_and(Table::is_streaming) || measure.as_ref().is_ok_and(|measure| measure.has_streamed_rows);
         let first = match &measure {
             Ok(measure) if !streaming => {
                 expiration.deadline(measure.oldest.unwrap_or_else(|| unit.floor(now))).map(|first| first.max(now))
